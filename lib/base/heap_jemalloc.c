@@ -1,0 +1,162 @@
+#include <jemalloc/jemalloc.h>
+#include <numa.h>
+#include <numaif.h>
+#include <stdio.h>
+
+#include "base/heap.h"
+
+#define NUMA_NODES_MAX 64
+#define STRING(x) #x
+#define EXPANDED(x) STRING(x)
+
+/* Huge pages spare a random lookup its TLB misses. One arena keeps freed memory reusable by all. */
+const char *malloc_conf = "thp:always,narenas:1,cache_oblivious:false";
+
+struct numa_arena {
+	extent_hooks_t hooks; /* first, so that a hook finds the rest */
+	extent_hooks_t *plain;
+	unsigned node, index;
+};
+
+static struct numa_arena arenas[NUMA_NODES_MAX];
+static unsigned arena_count; /* zero on a one-node machine, where the default arena serves */
+
+static const uint64_t no_bytes;
+static _Thread_local const uint64_t *allocated = &no_bytes, *deallocated = &no_bytes;
+static _Thread_local int placement, placements[NUMA_NODES_MAX];
+
+static void control_read(const char *name, void *value, size_t size)
+{
+	if (mallctl(name, value, &size, NULL, 0))
+		panic("jemalloc cannot read %s", name);
+}
+
+static void control_write(const char *name, void *value, size_t size)
+{
+	if (mallctl(name, NULL, NULL, value, size))
+		panic("jemalloc cannot set %s", name);
+}
+
+static void *extent_on_node(extent_hooks_t *hooks, void *wanted, size_t size, size_t alignment,
+			    bool *zero, bool *commit, unsigned index)
+{
+	const struct numa_arena *arena = (const struct numa_arena *)hooks;
+	unsigned long nodes = 1UL << arena->node;
+	void *extent =
+		arena->plain->alloc(arena->plain, wanted, size, alignment, zero, commit, index);
+
+	/* A preference: a full node spills to its neighbour, where a binding would kill us. */
+	if (extent)
+		mbind(extent, size, MPOL_PREFERRED, &nodes, NUMA_NODES_MAX + 1, 0);
+	return extent;
+}
+
+static void create_arena(struct numa_arena *arena, unsigned node)
+{
+	extent_hooks_t *hooks = &arena->hooks;
+	size_t size = sizeof(arena->index);
+
+	control_read("arena.0.extent_hooks", &arena->plain, sizeof(arena->plain));
+	arena->node = node;
+	arena->hooks = *arena->plain;
+	arena->hooks.alloc = extent_on_node;
+	if (mallctl("arenas.create", &arena->index, &size, &hooks, sizeof(hooks)))
+		panic("jemalloc cannot create an arena for NUMA node %u", node);
+}
+
+void mem_setup(void)
+{
+	if (numa_available() == 0 && numa_max_node() > 0)
+		arena_count = MIN(numa_max_node() + 1, NUMA_NODES_MAX);
+	for (unsigned node = 0; node < arena_count; node++)
+		create_arena(&arenas[node], node);
+	/* Pages go back to the kernel on jemalloc's thread, not in the middle of a command. */
+	control_write("background_thread", &(bool){ true }, sizeof(bool));
+}
+
+void mem_thread_start(unsigned numa_node)
+{
+	control_read("thread.allocatedp", &allocated, sizeof(allocated));
+	control_read("thread.deallocatedp", &deallocated, sizeof(deallocated));
+	if (numa_node >= arena_count)
+		return;
+	control_write("thread.arena", &arenas[numa_node].index, sizeof(unsigned));
+	/* A cache for each other node keeps remote blocks out of the thread's own cache. */
+	for (unsigned node = 0; node < arena_count; node++) {
+		unsigned cache;
+
+		if (node == numa_node)
+			continue;
+		control_read("tcache.create", &cache, sizeof(cache));
+		placements[node] = MALLOCX_ARENA(arenas[node].index) | MALLOCX_TCACHE(cache);
+	}
+}
+
+void mem_place(unsigned numa_node)
+{
+	placement = placements[numa_node % NUMA_NODES_MAX];
+}
+
+void *heap_alloc(size_t size)
+{
+	return LIKELY(!placement) ? malloc(size) : mallocx(size, placement);
+}
+
+void *heap_alloc_aligned(size_t size)
+{
+	return mallocx(size, placement | MALLOCX_ALIGN(CACHE_LINE_BYTES));
+}
+
+void *mem_try_realloc(void *block, size_t size)
+{
+	return block ? rallocx(block, MAX(size, 1), placement) : heap_alloc(MAX(size, 1));
+}
+
+void mem_free(void *block)
+{
+	if (LIKELY(!placement))
+		free(block);
+	else if (block)
+		dallocx(block, placement);
+}
+
+void mem_free_sized(void *block, size_t size)
+{
+	if (block)
+		sdallocx(block, MAX(size, 1), placement);
+}
+
+size_t mem_rounded(size_t size)
+{
+	return nallocx(MAX(size, 1), 0);
+}
+
+size_t mem_size(const void *block)
+{
+	return block ? sallocx(block, 0) : 0;
+}
+
+uint64_t heap_thread_balance(void)
+{
+	return *allocated - *deallocated;
+}
+
+void heap_report(struct mem_report *report)
+{
+	report->allocator = "jemalloc-" EXPANDED(JEMALLOC_VERSION_MAJOR) "." EXPANDED(
+		JEMALLOC_VERSION_MINOR) "." EXPANDED(JEMALLOC_VERSION_BUGFIX);
+	control_write("epoch", &(uint64_t){ 1 }, sizeof(uint64_t));
+	control_read("stats.allocated", &report->allocated_bytes, sizeof(size_t));
+	control_read("stats.active", &report->active_bytes, sizeof(size_t));
+	control_read("stats.resident", &report->resident_bytes, sizeof(size_t));
+}
+
+void mem_purge(void)
+{
+	control_write("arena." EXPANDED(MALLCTL_ARENAS_ALL) ".purge", NULL, 0);
+}
+
+void mem_describe(void (*write)(void *context, const char *text), void *context)
+{
+	malloc_stats_print(write, context, NULL);
+}

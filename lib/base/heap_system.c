@@ -1,0 +1,89 @@
+/* The C library's allocator, for builds in which a sanitizer replaces it. */
+#include <malloc.h>
+#include <stdlib.h>
+
+#include "base/heap.h"
+
+static _Thread_local uint64_t balance;
+
+void mem_setup(void)
+{
+}
+
+void mem_thread_start(UNUSED unsigned numa_node)
+{
+}
+
+void mem_place(UNUSED unsigned numa_node)
+{
+}
+
+static void *counted(void *block)
+{
+	balance += mem_size(block);
+	return block;
+}
+
+void *heap_alloc(size_t size)
+{
+	return counted(malloc(size));
+}
+
+void *heap_alloc_aligned(size_t size)
+{
+	return counted(aligned_alloc(CACHE_LINE_BYTES, roundup(size, CACHE_LINE_BYTES)));
+}
+
+void *mem_try_realloc(void *block, size_t size)
+{
+	size_t old_size = mem_size(block);
+	void *moved = realloc(block, MAX(size, 1));
+
+	if (moved)
+		balance -= old_size;
+	return counted(moved);
+}
+
+void mem_free(void *block)
+{
+	balance -= mem_size(block);
+	free(block);
+}
+
+void mem_free_sized(void *block, size_t size)
+{
+	ASSERT(!block || mem_size(block) == MAX(size, 1));
+	mem_free(block);
+}
+
+size_t mem_rounded(size_t size)
+{
+	return MAX(size, 1);
+}
+
+size_t mem_size(const void *block)
+{
+	return block ? malloc_usable_size((void *)block) : 0;
+}
+
+uint64_t heap_thread_balance(void)
+{
+	return balance;
+}
+
+void heap_report(struct mem_report *report)
+{
+	report->allocator = "libc";
+	report->allocated_bytes = report->active_bytes = mem_used();
+	report->resident_bytes = report->rss_bytes;
+}
+
+void mem_purge(void)
+{
+	malloc_trim(0);
+}
+
+void mem_describe(void (*write)(void *context, const char *text), void *context)
+{
+	write(context, "This allocator keeps no statistics.\n");
+}

@@ -1,0 +1,17 @@
+/* Floating-point numbers as text, spelled as Redis spells them. */
+#pragma once
+
+#include "base/span.h"
+
+#define REAL_TEXT_MAX 32
+#define LONG_REAL_TEXT_MAX (5 * KIB)
+
+/* Refuse spaces, trailing bytes, NaN, and what overflows or underflows to zero. */
+bool real_parse(struct span text, double *value);
+bool long_real_parse(struct span text, long double *value);
+
+/* The shortest text that reads back as the same double; "inf", "-inf" or "nan" otherwise. */
+struct span real_text(char text[REAL_TEXT_MAX], double value);
+
+/* A finite value with up to 17 decimals and no exponent, as INCRBYFLOAT stores it. */
+struct span long_real_text(char text[LONG_REAL_TEXT_MAX], long double value);

@@ -1,0 +1,29 @@
+project('shrike', 'c',
+  version: '0.1.0',
+  license: 'BSD-3-Clause',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=c11', 'warning_level=2', 'werror=true', 'optimization=2', 'debug=true'])
+
+cc = meson.get_compiler('c')
+sanitized = get_option('b_sanitize') != 'none'
+
+add_project_arguments(
+  '-D_GNU_SOURCE', '-DSHRIKE_VERSION="@0@"'.format(meson.project_version()),
+  '-march=corei7', # DPDK's own baseline; wider SIMD is chosen at start-up
+  '-Wshadow', '-Wvla', '-Wmissing-prototypes', '-Wno-missing-field-initializers',
+  language: 'c')
+
+dpdk = dependency('libdpdk', include_type: 'system')
+root_include = include_directories('lib', 'drivers')
+
+# In dependency order: a library uses only those before it.
+foreach name : ['base', 'stats', 'config', 'resp', 'stream', 'tcp', 'store', 'types', 'session',
+                'dispatch', 'commands', 'script']
+  subdir('lib' / name)
+endforeach
+subdir('drivers/socket')
+subdir('drivers/dpdk')
+subdir('lib/engine')
+subdir('app/server')
+subdir('app/bench')
+subdir('tests')
