@@ -1,0 +1,1 @@
+tcp = declare_dependency(dependencies: [stream, dpdk])
