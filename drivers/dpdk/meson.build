@@ -1,0 +1,1 @@
+dpdk_driver = declare_dependency(dependencies: stream)
