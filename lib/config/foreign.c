@@ -1,0 +1,263 @@
+/*
+ * The rest of Redis's settings, so that a redis.conf and the tools that read CONFIG GET carry over.
+ * One that tunes Redis's internals, or a feature that is off, is checked, stored and has no effect.
+ * One that promises something is SETTING_FIXED at the value that Shrike does live up to.
+ */
+#include <limits.h>
+
+#include "config/entry.h"
+
+#define FLAG(name, value, ...) \
+	SETTING_ROW(SETTING_KIND_BOOL, name, 0, .initial = (value), __VA_ARGS__)
+#define RANGE(name, value, low, high, ...)                                                      \
+	SETTING_ROW(SETTING_KIND_INT, name, 0, .initial = (value), .min = (low), .max = (high), \
+		    __VA_ARGS__)
+#define COUNT(name, value, ...) RANGE(name, value, 0, INT_MAX, __VA_ARGS__)
+#define PORT(name, ...) RANGE(name, 0, 0, UINT16_MAX, __VA_ARGS__)
+#define BYTES(name, value, ...) \
+	SETTING_ROW(SETTING_KIND_BYTES, name, 0, .initial = (value), __VA_ARGS__)
+#define TEXT(name, value, ...) \
+	SETTING_ROW(SETTING_KIND_TEXT, name, 0, .initial_text = (value), __VA_ARGS__)
+/* The first choice is the default. */
+#define CHOICE(name, ...) SETTING_ROW(SETTING_KIND_ENUM, name, 0, .choices = __VA_ARGS__)
+#define OF(...) ((const char *const[]){ __VA_ARGS__, NULL })
+#define WORDS(name, value, ...)                                                                  \
+	SETTING_ROW(SETTING_KIND_CUSTOM, name, 0, .initial_text = (value), .parse = parse_words, \
+		    .format = format_words, .release = release_words, __VA_ARGS__)
+#define REFUSED(name) SETTING_ROW(SETTING_KIND_REPEATED, name, 0, .parse = refuse_directive)
+
+#define FIXED .flags = SETTING_FIXED
+#define STARTUP .flags = SETTING_STARTUP_ONLY
+#define SECRET .flags = SETTING_SECRET
+#define HIDDEN .flags = SETTING_HIDDEN
+
+static void release_words(void *field)
+{
+	mem_free(*(char **)field);
+}
+
+static int parse_words(void *field, const struct span *words, uint32_t count,
+		       UNUSED struct buffer *error)
+{
+	struct buffer joined = { 0 };
+
+	for (uint32_t i = 0; i < count; i++) {
+		if (i)
+			buffer_append(&joined, SPAN(" "));
+		config_append_word(&joined, words[i]);
+	}
+	release_words(field);
+	*(char **)field = mem_strdup(buffer_span(&joined));
+	buffer_free(&joined);
+	return 0;
+}
+
+static void format_words(const void *field, struct buffer *out)
+{
+	buffer_append(out, span_of(*(char *const *)field));
+}
+
+static int refuse_directive(UNUSED void *field, UNUSED const struct span *words,
+			    UNUSED uint32_t count, struct buffer *error)
+{
+	return config_refuse(error, "Shrike does not support this directive");
+}
+
+const struct setting config_foreign_rows[] = {
+	/* The process */
+	FLAG("always-show-logo", false, STARTUP),
+	FLAG("crash-log-enabled", true),
+	FLAG("crash-memcheck-enabled", true),
+	FLAG("disable-thp", true, STARTUP),
+	FLAG("dynamic-hz", true),
+	COUNT("hz", 10),
+	FLAG("hide-user-data-from-log", false),
+	TEXT("ignore-warnings", ""),
+	RANGE("io-threads", 1, 1, 128, STARTUP),
+	FLAG("io-threads-do-reads", false, HIDDEN),
+	FLAG("jemalloc-bg-thread", true),
+	TEXT("locale-collate", "", FIXED),
+	RANGE("lookahead", 16, 1, INT_MAX),
+	RANGE("prefetch-batch-max-size", 16, 0, 128, HIDDEN),
+	RANGE("max-new-connections-per-cycle", 10, 1, 1000),
+	CHOICE("oom-score-adj", OF("no", "yes", "relative", "absolute"), FIXED),
+	WORDS("oom-score-adj-values", "0 200 800"),
+	TEXT("proc-title-template", "{title} {listen-addr} {server-mode}"),
+	FLAG("set-proc-title", true, STARTUP),
+	TEXT("server-cpulist", "", .alias = "server_cpulist", FIXED),
+	TEXT("bio-cpulist", "", .alias = "bio_cpulist", FIXED),
+	TEXT("bgsave-cpulist", "", .alias = "bgsave_cpulist", STARTUP),
+	TEXT("aof-rewrite-cpulist", "", .alias = "aof_rewrite_cpulist", STARTUP),
+	WORDS("shutdown-on-sigint", "default", FIXED),
+	WORDS("shutdown-on-sigterm", "default", FIXED),
+	COUNT("shutdown-timeout", 10),
+	CHOICE("supervised", OF("no", "auto", "systemd", "upstart"), FIXED),
+	FLAG("syslog-enabled", false, FIXED),
+	CHOICE("syslog-facility",
+	       OF("local0", "local1", "local2", "local3", "local4", "local5", "local6", "local7",
+		  "user"),
+	       STARTUP),
+	TEXT("syslog-ident", "redis", STARTUP),
+
+	/* Clients and access */
+	TEXT("aclfile", "", FIXED),
+	RANGE("acllog-max-len", 128, 0, INT64_MAX),
+	CHOICE("acl-pubsub-default", OF("resetchannels", "allchannels")),
+	TEXT("bind-source-addr", "", FIXED),
+	CHOICE("enable-debug-command", OF("no", "yes", "local"), STARTUP),
+	CHOICE("enable-module-command", OF("no", "yes", "local"), STARTUP),
+	BYTES("maxmemory-clients", 0, FIXED),
+	TEXT("notify-keyspace-events", "", FIXED),
+	COUNT("socket-mark-id", 0, FIXED),
+	RANGE("tracking-table-max-keys", 1000000, 0, INT64_MAX),
+	REFUSED("loadmodule"),
+	REFUSED("rename-command"),
+	REFUSED("sentinel"),
+	REFUSED("user"),
+
+	/* Diagnostics and scripts */
+	RANGE("busy-reply-threshold", 5000, 0, INT64_MAX, .alias = "lua-time-limit"),
+	FLAG("key-memory-histograms", false, FIXED),
+	RANGE("latency-monitor-threshold", 0, 0, INT64_MAX, FIXED),
+	FLAG("lua-replicate-commands", true, HIDDEN),
+	RANGE("slowlog-entry-max-argc", 32, 2, INT_MAX),
+	RANGE("slowlog-entry-max-string-len", 128, 1, INT64_MAX),
+	RANGE("slowlog-log-slower-than", 10000, -1, INT64_MAX),
+	RANGE("slowlog-max-len", 128, 0, INT64_MAX),
+
+	/* Memory and encodings */
+	FLAG("activedefrag", false, FIXED),
+	RANGE("active-defrag-cycle-max", 25, 1, 99),
+	RANGE("active-defrag-cycle-min", 1, 1, 99),
+	BYTES("active-defrag-ignore-bytes", 100 * MIB, .min = 1),
+	RANGE("active-defrag-max-scan-fields", 1000, 1, INT64_MAX),
+	RANGE("active-defrag-threshold-lower", 10, 0, 1000),
+	RANGE("active-defrag-threshold-upper", 100, 0, 1000),
+	RANGE("active-expire-effort", 1, 1, 10),
+	FLAG("activerehashing", true),
+	COUNT("array-slice-size", 4096),
+	COUNT("array-sparse-kmax", 10),
+	COUNT("array-sparse-kmin", 5),
+	RANGE("hash-max-listpack-entries", 512, 0, INT64_MAX, .alias = "hash-max-ziplist-entries"),
+	BYTES("hash-max-listpack-value", 64, .alias = "hash-max-ziplist-value"),
+	BYTES("hll-sparse-max-bytes", 3000),
+	FLAG("lazyfree-lazy-eviction", false),
+	FLAG("lazyfree-lazy-expire", false),
+	FLAG("lazyfree-lazy-server-del", false),
+	FLAG("lazyfree-lazy-user-del", false),
+	FLAG("lazyfree-lazy-user-flush", false),
+	COUNT("list-compress-depth", 0),
+	RANGE("list-max-listpack-size", -2, INT_MIN, INT_MAX, .alias = "list-max-ziplist-size"),
+	COUNT("list-max-ziplist-entries", 512, HIDDEN),
+	COUNT("list-max-ziplist-value", 64, HIDDEN),
+	RANGE("maxmemory-eviction-tenacity", 10, 0, 100),
+	RANGE("set-max-intset-entries", 512, 0, INT64_MAX),
+	RANGE("set-max-listpack-entries", 128, 0, INT64_MAX),
+	RANGE("set-max-listpack-value", 64, 0, INT64_MAX),
+	RANGE("stream-idmp-duration", 100, 1, 86400),
+	RANGE("stream-idmp-maxsize", 100, 1, 10000),
+	BYTES("stream-node-max-bytes", 4096),
+	RANGE("stream-node-max-entries", 100, 0, INT64_MAX),
+	FLAG("vset-force-single-threaded-execution", false),
+	RANGE("zset-max-listpack-entries", 128, 0, INT64_MAX, .alias = "zset-max-ziplist-entries"),
+	BYTES("zset-max-listpack-value", 64, .alias = "zset-max-ziplist-value"),
+
+	/* Persistence */
+	WORDS("save", "", FIXED),
+	FLAG("appendonly", false, FIXED),
+	BYTES("aof-load-corrupt-tail-max-size", 0),
+	FLAG("aof-load-truncated", true),
+	FLAG("aof-rewrite-incremental-fsync", true),
+	FLAG("aof-timestamp-enabled", false),
+	FLAG("aof-use-rdb-preamble", true),
+	TEXT("appenddirname", "appendonlydir", STARTUP),
+	TEXT("appendfilename", "appendonly.aof", STARTUP),
+	CHOICE("appendfsync", OF("everysec", "always", "no")),
+	BYTES("auto-aof-rewrite-min-size", 64 * MIB),
+	COUNT("auto-aof-rewrite-percentage", 100),
+	TEXT("dbfilename", "dump.rdb", .flags = SETTING_PROTECTED),
+	FLAG("no-appendfsync-on-rewrite", false),
+	FLAG("rdb-del-sync-files", false),
+	FLAG("rdb-save-incremental-fsync", true),
+	FLAG("rdbchecksum", true, STARTUP),
+	FLAG("rdbcompression", true),
+	CHOICE("sanitize-dump-payload", OF("no", "yes", "clients")),
+	FLAG("stop-writes-on-bgsave-error", true),
+
+	/* Replication */
+	WORDS("replicaof", "", .alias = "slaveof", FIXED),
+	COUNT("min-replicas-to-write", 0, .alias = "min-slaves-to-write", FIXED),
+	COUNT("min-replicas-max-lag", 10, .alias = "min-slaves-max-lag"),
+	TEXT("masterauth", "", SECRET),
+	TEXT("masteruser", "", SECRET),
+	CHOICE("propagation-error-behavior", OF("ignore", "panic", "panic-on-replicas")),
+	BYTES("repl-backlog-size", MIB, .min = 1),
+	RANGE("repl-backlog-ttl", 3600, 0, INT64_MAX),
+	FLAG("repl-disable-tcp-nodelay", false),
+	CHOICE("repl-diskless-load", OF("disabled", "on-empty-db", "swapdb", "flushdb")),
+	FLAG("repl-diskless-sync", true),
+	COUNT("repl-diskless-sync-delay", 5),
+	COUNT("repl-diskless-sync-max-replicas", 0),
+	RANGE("repl-ping-replica-period", 10, 1, INT_MAX, .alias = "repl-ping-slave-period"),
+	RANGE("repl-timeout", 60, 1, INT_MAX),
+	TEXT("replica-announce-ip", "", .alias = "slave-announce-ip"),
+	PORT("replica-announce-port", .alias = "slave-announce-port"),
+	FLAG("replica-announced", true),
+	BYTES("replica-full-sync-buffer-limit", 0),
+	FLAG("replica-ignore-disk-write-errors", false),
+	FLAG("replica-ignore-maxmemory", true, .alias = "slave-ignore-maxmemory"),
+	FLAG("replica-lazy-flush", false, .alias = "slave-lazy-flush"),
+	COUNT("replica-priority", 100, .alias = "slave-priority"),
+	FLAG("replica-read-only", true, .alias = "slave-read-only"),
+	FLAG("replica-serve-stale-data", true, .alias = "slave-serve-stale-data"),
+
+	/* Cluster */
+	FLAG("cluster-enabled", false, FIXED),
+	FLAG("cluster-allow-pubsubshard-when-down", true),
+	FLAG("cluster-allow-reads-when-down", false),
+	FLAG("cluster-allow-replica-migration", true),
+	PORT("cluster-announce-bus-port"),
+	TEXT("cluster-announce-hostname", ""),
+	TEXT("cluster-announce-human-nodename", ""),
+	TEXT("cluster-announce-ip", ""),
+	PORT("cluster-announce-port"),
+	PORT("cluster-announce-tls-port"),
+	RANGE("cluster-compatibility-sample-ratio", 0, 0, 100, FIXED),
+	TEXT("cluster-config-file", "nodes.conf", STARTUP),
+	BYTES("cluster-link-sendbuf-limit", 0),
+	COUNT("cluster-migration-barrier", 1),
+	RANGE("cluster-node-timeout", 15000, 0, INT64_MAX),
+	PORT("cluster-port", STARTUP),
+	CHOICE("cluster-preferred-endpoint-type", OF("ip", "hostname", "unknown-endpoint")),
+	FLAG("cluster-replica-no-failover", false, .alias = "cluster-slave-no-failover"),
+	COUNT("cluster-replica-validity-factor", 10, .alias = "cluster-slave-validity-factor"),
+	FLAG("cluster-require-full-coverage", true),
+	BYTES("cluster-slot-migration-handoff-max-lag-bytes", MIB),
+	RANGE("cluster-slot-migration-write-pause-timeout", 10000, 0, INT64_MAX),
+	WORDS("cluster-slot-stats-enabled", "no"),
+
+	/* TLS */
+	PORT("tls-port", FIXED),
+	FLAG("tls-cluster", false, FIXED),
+	FLAG("tls-replication", false, FIXED),
+	RANGE("max-new-tls-connections-per-cycle", 1, 1, 1000),
+	CHOICE("tls-auth-clients", OF("yes", "no", "optional")),
+	CHOICE("tls-auth-clients-user", OF("off", "cn")),
+	TEXT("tls-ca-cert-dir", ""),
+	TEXT("tls-ca-cert-file", ""),
+	TEXT("tls-cert-file", ""),
+	TEXT("tls-ciphers", ""),
+	TEXT("tls-ciphersuites", ""),
+	TEXT("tls-client-cert-file", ""),
+	TEXT("tls-client-key-file", ""),
+	TEXT("tls-client-key-file-pass", "", SECRET),
+	TEXT("tls-dh-params-file", ""),
+	TEXT("tls-key-file", ""),
+	TEXT("tls-key-file-pass", "", SECRET),
+	FLAG("tls-prefer-server-ciphers", false),
+	TEXT("tls-protocols", ""),
+	COUNT("tls-session-cache-size", 20480),
+	COUNT("tls-session-cache-timeout", 300),
+	FLAG("tls-session-caching", true),
+	{ 0 },
+};

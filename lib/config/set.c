@@ -1,0 +1,139 @@
+/* CONFIG SET: several settings change together, or none does. */
+#include "config/entry.h"
+
+#define NAME_SHOWN_MAX 128
+
+struct change {
+	struct config_entry *entry;
+	struct span name, value;
+	struct buffer before;
+	bool differs;
+};
+
+struct changes {
+	struct change *list;
+	size_t count;
+	struct span culprit; /* the name that a failure is blamed on */
+	struct buffer reason;
+};
+
+static int admit(struct changes *changes, struct config_entry *entry, bool trusted)
+{
+	if (entry->row->flags & SETTING_STARTUP_ONLY)
+		return config_refuse(&changes->reason, "can't set immutable config");
+	if ((entry->row->flags & SETTING_PROTECTED) && !trusted)
+		return config_refuse(&changes->reason, "can't set protected config");
+	for (size_t i = 0; i < changes->count; i++)
+		if (changes->list[i].entry == entry)
+			return config_refuse(&changes->reason, "duplicate parameter");
+	return 0;
+}
+
+static int collect(struct changes *changes, const struct config *config, const struct span *words,
+		   uint32_t count, bool trusted)
+{
+	for (uint32_t i = 0; i + 1 < count; i += 2) {
+		struct config_entry *entry = config_entry_find(config, words[i]);
+
+		changes->culprit = words[i];
+		if (!entry || entry->row->kind == SETTING_KIND_REPEATED)
+			return -ENOENT;
+		if (admit(changes, entry, trusted))
+			return -EINVAL;
+		changes->list =
+			mem_realloc(changes->list, (changes->count + 1) * sizeof(*changes->list));
+
+		struct change *change = &changes->list[changes->count++];
+
+		*change = (struct change){ entry, words[i], words[i + 1] };
+		config_entry_format(entry, &change->before);
+	}
+	return 0;
+}
+
+static int store(struct changes *changes)
+{
+	for (size_t i = 0; i < changes->count; i++) {
+		struct change *change = &changes->list[i];
+
+		changes->culprit = change->name;
+		if (config_entry_parse(change->entry, change->value, &changes->reason))
+			return -EINVAL;
+		change->differs = !config_entry_equals(change->entry, &change->before);
+	}
+	return 0;
+}
+
+/* Settings that share an `apply` get one call between them. */
+static bool needs_apply(const struct changes *changes, size_t index)
+{
+	const struct change *change = &changes->list[index];
+
+	for (const struct change *earlier = changes->list; earlier < change; earlier++)
+		if (earlier->differs && earlier->entry->row->apply == change->entry->row->apply)
+			return false;
+	return change->differs && change->entry->row->apply;
+}
+
+static int apply(struct changes *changes, void *context)
+{
+	for (size_t i = 0; i < changes->count; i++) {
+		const struct setting *row = changes->list[i].entry->row;
+
+		changes->culprit = span_of(row->name);
+		if (needs_apply(changes, i) && row->apply(context, &changes->reason))
+			return -EINVAL;
+	}
+	return 0;
+}
+
+static void restore(const struct changes *changes, bool applied, void *context)
+{
+	struct buffer reason = { 0 };
+
+	for (size_t i = 0; i < changes->count; i++) {
+		const struct change *change = &changes->list[i];
+
+		if (change->differs)
+			config_entry_parse(change->entry, buffer_span(&change->before), &reason);
+	}
+	for (size_t i = 0; applied && i < changes->count; i++)
+		if (needs_apply(changes, i))
+			changes->list[i].entry->row->apply(context, &reason);
+	if (reason.len)
+		logger_print(LOGGER_WARNING, "Could not undo a failed CONFIG SET: %.*s",
+			     SPAN_ARGS(buffer_span(&reason), KIB));
+	buffer_free(&reason);
+}
+
+int config_set(struct config *config, const struct span *words, uint32_t count, bool trusted,
+	       struct buffer *error)
+{
+	struct changes changes = { 0 };
+	int status = collect(&changes, config, words, count, trusted);
+
+	if (!status)
+		status = store(&changes);
+	bool stored = !status;
+
+	if (stored)
+		status = apply(&changes, config->context);
+	if (status)
+		restore(&changes, stored, config->context);
+
+	if (status == -ENOENT)
+		buffer_printf(error,
+			      "Unknown option or number of arguments for CONFIG SET - '%.*s'",
+			      SPAN_ARGS(changes.culprit, NAME_SHOWN_MAX));
+	else if (status)
+		buffer_printf(error,
+			      "CONFIG SET failed (possibly related to argument '%.*s') - %.*s",
+			      SPAN_ARGS(changes.culprit, NAME_SHOWN_MAX),
+			      SPAN_ARGS(buffer_span(&changes.reason), KIB));
+
+	for (size_t i = 0; i < changes.count; i++)
+		buffer_free(&changes.list[i].before);
+	mem_free(changes.list);
+	buffer_free(&changes.reason);
+	return status;
+}
