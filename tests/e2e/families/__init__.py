@@ -1,0 +1,1 @@
+"""One module for each family of commands, each with a FAMILY. They are found by listing."""

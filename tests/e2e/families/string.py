@@ -1,0 +1,45 @@
+from differential import Family, integer
+
+EXPIRY = "EX seconds|PX milliseconds|EXAT unix_seconds|PXAT unix_milliseconds"
+CONDITION = "IFEQ word|IFNE word|IFDEQ digest|IFDNE digest"
+
+
+def msetex(g):
+    pairs = g.expand("{key value}")
+    return ["MSETEX", len(pairs) // 2, *pairs, *g.expand(f"[NX|XX] [{EXPIRY}|KEEPTTL] [XX|GET|]")]
+
+
+FAMILY = Family(
+    type="string",
+    create="SET key value",
+    inspect=("GET key",),
+    commands=[
+        "SET key (value|word|int)",
+        f"SET key (value|word) [NX|XX|{CONDITION}] [GET] [{EXPIRY}|KEEPTTL]",
+        f"SET key word {{NX|XX|GET|KEEPTTL|PERSIST|{CONDITION}|{EXPIRY}}}",
+        "(SETNX|GETSET|APPEND) key (value|word)",
+        "(SETEX key seconds|PSETEX key milliseconds) value",
+        "(GET|GET|STRLEN|GETDEL|DIGEST|PTTL) key",
+        f"GETEX key [{EXPIRY}|PERSIST] [EX seconds|PERSIST|KEEPTTL|NX||]",
+        f"DELEX key [{CONDITION}]",
+        "MGET {key}",
+        "(MSET|MSETNX) {key value}",
+        msetex,
+        "(GETRANGE|SUBSTR) key (index|int) (index|int)",
+        "SETRANGE key (count|int) value",
+        "(INCR|DECR) key",
+        "(INCRBY|DECRBY) key int",
+        "INCRBYFLOAT key float",
+        f"INCREX key [BYINT int] [SATURATE] [LBOUND int] [UBOUND int] [{EXPIRY}|PERSIST] [ENX]",
+        f"INCREX key BYFLOAT float [SATURATE] [LBOUND float] [UBOUND float] [{EXPIRY}]",
+        "INCREX key {BYINT int|BYFLOAT float|SATURATE|LBOUND float|UBOUND int|PERSIST|ENX"
+        "|EX seconds}",
+        "LCS key key [LEN|IDX|IDX] [MINMATCHLEN index] [WITHMATCHLEN] [IDX||]",
+    ],
+    terms={
+        "word": ["a", "b", "7", "abcabba", "cbabac"],
+        # The first two are the digests of "a".
+        "digest": ["e6c632b61e964e1f", "E6C632B61E964E1F", "0123456789abcdef", "z" * 16, "e6c6"],
+    },
+    reject={"SETRANGE": lambda words: 10**5 < integer(words, 2) < 2**29},
+)

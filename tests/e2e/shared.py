@@ -1,0 +1,59 @@
+"""A server that many tests use in turn, each finding it as new."""
+
+from resp import Client, as_dict
+
+CLEAN_UP = ["CLIENT UNPAUSE", "CLIENT KILL TYPE normal", "CLIENT KILL TYPE pubsub", "SCRIPT FLUSH",
+            "FUNCTION FLUSH", "ACL LOG RESET", "SLOWLOG RESET", "LATENCY RESET"]
+
+
+def settings_of(client):
+    settings, users = client.pipeline(["CONFIG GET *", "ACL LIST"])
+    return as_dict(settings), users
+
+
+class SharedServer:
+    def __init__(self, create):
+        """create(*kind) returns a server that has not been started."""
+        self._create = create
+        self._server = self._kind = self._initial_settings = None
+
+    def acquire(self, *kind):
+        if kind != self._kind:
+            self.close()
+        if not self._server:
+            self._server = self._create(*kind)
+            self._server.start()
+            self._initial_settings = settings_of(self._server.client())
+            self._server.close_clients()
+            self._kind = kind
+        return self._server
+
+    def release(self):
+        """Undoes what the test did; where that fails, the next test gets a new server."""
+        clean = False
+        try:
+            self._server.close_clients()
+            self._server.check_log()
+            clean = self._reset()
+        except ConnectionError:
+            pass
+        finally:
+            if not clean:
+                self.close()
+
+    def _reset(self):
+        if not self._server.running():
+            return False
+        with Client(self._server.connect()) as client:
+            *_, flushed, _ = client.pipeline([*CLEAN_UP, "FLUSHALL", "CONFIG RESETSTAT"])
+            if flushed != "OK":
+                return False
+            initial, current = self._initial_settings[0], settings_of(client)[0]
+            client.pipeline(["CONFIG", "SET", name, value] for name, value in initial.items()
+                            if current.get(name) != value)
+            return settings_of(client) == self._initial_settings
+
+    def close(self):
+        server, self._server, self._kind = self._server, None, None
+        if server:
+            server.close()
