@@ -17,7 +17,7 @@ dpdk = dependency('libdpdk', include_type: 'system')
 root_include = include_directories('lib', 'drivers')
 
 # In dependency order: a library uses only those before it.
-foreach name : ['base', 'stats', 'config', 'resp', 'stream', 'tcp', 'store', 'types', 'session',
+foreach name : ['base', 'stats', 'resp', 'config', 'stream', 'tcp', 'store', 'types', 'session',
                 'dispatch', 'commands', 'script']
   subdir('lib' / name)
 endforeach

@@ -1,0 +1,1 @@
+dispatch = declare_dependency(dependencies: [config, session, store])

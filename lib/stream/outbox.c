@@ -143,29 +143,35 @@ void outbox_rewind(struct outbox *out, uint64_t position)
 	set_last(out, chunk, position - chunk->position);
 }
 
-/* The room is kept at the chunk's end, and what follows the gap moves up when it is filled. */
+/*
+ * The room is kept at the chunk's end, and what follows the gap moves up when it is filled. One
+ * byte stands in meanwhile, so that consuming everything before the gap keeps its chunk in place.
+ */
 struct outbox_gap outbox_leave_gap(struct outbox *out)
 {
-	outbox_reserve(out, OUTBOX_INSERT_MAX_BYTES);
+	char *at = outbox_reserve(out, 1 + OUTBOX_INSERT_MAX_BYTES);
+
+	out->cursor++;
 	out->limit -= OUTBOX_INSERT_MAX_BYTES;
-	return (struct outbox_gap){ out->last, (size_t)(out->cursor - out->last->data) };
+	return (struct outbox_gap){ out->last, (size_t)(at - out->last->data) };
 }
 
 void outbox_fill_gap(struct outbox *out, struct outbox_gap gap, struct span bytes)
 {
 	char *at = gap.chunk->data + gap.offset;
+	size_t growth = bytes.len - 1;
 
-	ASSERT(bytes.len <= OUTBOX_INSERT_MAX_BYTES);
-	memmove(at + bytes.len, at, chunk_len(out, gap.chunk) - gap.offset);
+	ASSERT(growth < OUTBOX_INSERT_MAX_BYTES);
+	memmove(at + bytes.len, at + 1, chunk_len(out, gap.chunk) - gap.offset - 1);
 	span_copy(at, bytes);
 	if (gap.chunk == out->last) {
-		out->cursor += bytes.len;
+		out->cursor += growth;
 		out->limit += OUTBOX_INSERT_MAX_BYTES;
 		return;
 	}
-	gap.chunk->len += bytes.len;
+	gap.chunk->len += growth;
 	for (struct outbox_chunk *later = gap.chunk->next; later; later = later->next)
-		later->position += bytes.len;
+		later->position += growth;
 }
 
 /* The contiguous bytes at `position`, at most `len` of them. */

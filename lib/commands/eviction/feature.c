@@ -1,0 +1,3 @@
+#include "commands/commands.h"
+
+const struct feature eviction_feature = { 0 };

@@ -1,0 +1,3 @@
+#include "commands/commands.h"
+
+const struct feature hotkeys_feature = { 0 };

@@ -1,0 +1,144 @@
+/* One lcore's part of the node: its loop, its sessions and its mailbox. */
+#pragma once
+
+#include "dispatch/node.h"
+
+#define WORKER_COUNTERS(X) \
+	X(total_connections_received) X(total_commands_processed) X(total_net_input_bytes) \
+	X(total_net_output_bytes) X(rejected_connections) X(expired_keys) X(evicted_keys) \
+	X(keyspace_hits) X(keyspace_misses) X(total_error_replies) X(total_reads_processed) \
+	X(total_writes_processed) X(client_query_buffer_limit_disconnections) \
+	X(client_output_buffer_limit_disconnections)
+
+/* Slots taken in the lcore's own shard and in others', and requests put off for a lock. */
+#define LCORE_COUNTERS(X) X(own_slots) X(borrowed_slots) X(parked) X(open_commands) X(changes)
+
+/* Any thread may read these. */
+struct worker_counters {
+	WORKER_COUNTERS(COUNTER_FIELD)
+};
+
+struct lcore_counters {
+	LCORE_COUNTERS(COUNTER_FIELD)
+};
+
+struct command_stats {
+	struct counter calls, total_ns, rejected, failed;
+	struct histogram *_Atomic latency_ns; /* NULL until it is needed */
+};
+
+#define ERROR_PREFIXES_MAX 128
+#define ERROR_PREFIX_BYTES_MAX 32
+
+/* Error replies by their first word. Rows before `count` never change their prefix. */
+struct error_stats {
+	_Atomic unsigned count;
+	struct {
+		char prefix[ERROR_PREFIX_BYTES_MAX];
+		struct counter replies;
+	} rows[ERROR_PREFIXES_MAX];
+};
+
+/*
+ * A message for an lcore, embedded in the sender's own allocation. `deliver` runs there between
+ * commands, before the next one of any session, and frees it. It may not take slots.
+ */
+struct mail {
+	struct mail *next;
+	void (*deliver)(struct worker *worker, struct mail *mail);
+};
+
+/*
+ * Work that needs slots but no client, such as unregistering a closed session. `run` gets a call
+ * with no session, and uses call_take(). It returns false to be run again, or frees the chore.
+ */
+struct chore {
+	STAILQ_ENTRY(chore) link;
+	bool (*run)(struct call *call, struct chore *chore);
+};
+
+struct batch;
+
+struct worker {
+	struct node *node;
+	unsigned index;
+	uint64_t now_ns; /* monotonic, as of this iteration */
+	int64_t now_ms;	 /* Unix, as of this batch */
+	uint64_t ticks;	 /* when the last command ended */
+	struct random random;
+	struct worker_counters counters;
+	struct lcore_counters lcore_counters;
+	struct command_stats *command_stats; /* by command id */
+	void *state[FEATURE_COUNT];
+	struct session_queue sessions; /* all of them, oldest first, by `link` */
+	struct poller *poller;
+	struct driver *drivers[POLLER_DRIVERS_MAX];
+	unsigned driver_count;
+
+	/* The rest is the dispatcher's own. */
+	bool has_token;
+	bool restricted; /* only commands that are allowed beside a busy script may run */
+	unsigned depth;	 /* 1 inside call_keep_alive() */
+	unsigned held_count;
+	uint64_t settling;	       /* features that asked to settle */
+	struct session_queue ready;    /* to be served in this iteration */
+	struct session_queue later;    /* in the next one */
+	struct session_queue gated;    /* with replies that the gate holds */
+	struct session_queue closed;   /* to be freed once no command is running */
+	struct session *next_to_check; /* for timeouts and idle buffers */
+	struct table sessions_by_id;
+	STAILQ_HEAD(, chore) chores;
+	struct batch *batches[DRIVER_POLL_DEPTH_MAX];
+	uint64_t upkeep_ns[FEATURE_COUNT], next_upkeep_ns, next_check_ns, kept_alive_ns;
+	uint64_t seen_safe_offset;
+	uint16_t held[SLOT_COUNT];
+	struct error_stats errors;
+	_Alignas(CACHE_LINE_BYTES) struct mail *_Atomic mailbox;
+	_Alignas(CACHE_LINE_BYTES) _Atomic uint8_t phase;
+};
+
+/* What the drivers' listeners are given. */
+extern const struct stream_handler session_handler;
+
+/* Before it runs. */
+void worker_set_drivers(struct worker *worker, struct driver *const *drivers, unsigned count,
+			bool shares_cpu);
+/* On the lcore's thread, until node_stop(). */
+void worker_run(struct worker *worker);
+/* One turn of that loop, which never sleeps. Returns whether there was work. */
+bool worker_iterate(struct worker *worker);
+
+/* From any thread, the lcore's own too. Never blocks or drops, and keeps each sender's order. */
+void worker_post(struct worker *worker, struct mail *mail);
+
+/* The rest is for the lcore's own thread, or a command that has frozen it. */
+
+void worker_add_chore(struct worker *worker, struct chore *chore);
+/* Runs the feature's upkeep no later than this monotonic time. */
+void worker_schedule(struct worker *worker, enum feature_id feature, uint64_t at_ns);
+
+/* NULL if it has closed, or is closing. */
+struct session *worker_session(const struct worker *worker, uint64_t id);
+
+static inline struct outbox *session_outbox(struct session *session)
+{
+	return &session->stream->out;
+}
+
+/* After appending to a session's outbox outside its own command, as mail does. */
+void session_wrote(struct session *session);
+
+/* No further request runs until session_resume(). A client that hangs up is still noticed. */
+static inline void session_suspend(struct session *session)
+{
+	session->flags |= SESSION_SUSPENDED;
+}
+
+void session_resume(struct session *session);
+
+/* These only mark the session, which stays valid until the end of the iteration. */
+void session_close(struct session *session); /* after the replies so far */
+void session_abort(struct session *session);
+
+/* Returns it to the state of a new connection, as RESET does. */
+void session_reset(struct session *session);

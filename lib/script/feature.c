@@ -1,0 +1,3 @@
+#include "script/script.h"
+
+const struct feature script_feature = { 0 };

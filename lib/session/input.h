@@ -1,0 +1,31 @@
+/*
+ * A connection's unread bytes. They stay in the driver's buffer when they can be used up within
+ * one burst, which is the usual case, and are copied otherwise. A zeroed struct is empty.
+ */
+#pragma once
+
+#include "resp/resp.h"
+
+struct input {
+	struct span unread; /* padded for the parser's overread */
+	struct buffer copy;
+	bool borrowed;		       /* `unread` is in the driver's buffer, not in `copy` */
+	struct resp_progress progress; /* through the first unread request */
+};
+
+/* Adds bytes that stay valid until input_keep(). Both return 0 or -ENOMEM. */
+int input_add(struct input *input, struct span bytes);
+/* Copies what is still borrowed. */
+int input_keep(struct input *input);
+
+static inline void input_consume(struct input *input, size_t count)
+{
+	input->unread = span_skip(input->unread, count);
+}
+
+/* Moves the unread bytes to new memory and returns the old, so that spans into it stay valid. */
+struct buffer input_detach(struct input *input);
+
+/* Frees the memory of an input with nothing unread. */
+void input_trim(struct input *input);
+void input_free(struct input *input);

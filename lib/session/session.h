@@ -1,0 +1,72 @@
+/* One client connection: its bytes in and out, and the state that its commands keep. */
+#pragma once
+
+#include "session/encode.h"
+#include "session/gate.h"
+#include "session/input.h"
+#include "stream/stream.h"
+
+#define SESSION_FEATURES_MAX 16
+
+enum session_flag {
+	SESSION_NEEDS_AUTH = 1 << 0, /* also selects the parser's smaller limits */
+	SESSION_SUSPENDED = 1 << 1,  /* runs no request until it is resumed */
+	SESSION_CLOSING = 1 << 2,    /* runs no more requests, and closes after its replies */
+	SESSION_ABORTED = 1 << 3,    /* closing, without its replies */
+	SESSION_ENDED = 1 << 4,	     /* the client will send nothing more */
+	SESSION_THROTTLED = 1 << 5,  /* the driver has been asked to hold input back */
+	SESSION_RUNNING = 1 << 6,    /* its command is the one that keeps the network alive */
+	SESSION_REPLY_OFF = 1 << 7,
+	SESSION_REPLY_SKIP_NEXT = 1 << 8,
+	SESSION_REPLY_SKIP = 1 << 9,
+	SESSION_NO_TOUCH = 1 << 10,
+	SESSION_NO_EVICT = 1 << 11,
+	/* Features set the rest, for each other and for CLIENT LIST. */
+	SESSION_BLOCKED = 1 << 12,
+	SESSION_IN_MULTI = 1 << 13,
+	SESSION_SUBSCRIBED = 1 << 14,
+	SESSION_MONITOR = 1 << 15,
+	SESSION_TRACKING = 1 << 16,
+	SESSION_TRACKING_BCAST = 1 << 17,
+	SESSION_TRACKING_BROKEN = 1 << 18,
+};
+
+/* What features report about a session, for CLIENT LIST and INFO. */
+struct session_facts {
+	char *name, *library_name, *library_version; /* NULL or from mem_strdup() */
+	const char *user_name;			     /* NULL for the default user */
+	uint32_t channels, patterns, shard_channels;
+	uint32_t queued_commands, watched_keys;
+	size_t queued_bytes; /* counts towards client-query-buffer-limit */
+	uint64_t redirect_id;
+};
+
+struct command;
+struct worker;
+
+/* Only its own lcore touches a session, unless a command has frozen the others. */
+struct session {
+	struct stream *stream;
+	struct worker *worker;
+	uint32_t flags;
+	uint32_t db;
+	uint8_t protocol;
+	uint8_t losses;	    /* times in a row that its next request could not get its locks */
+	uint16_t share;	    /* requests that it may still run in this iteration */
+	uint16_t listening; /* a bit for each feature whose call hooks run for this session */
+	struct session_queue *queue; /* the one that it waits in, if any */
+	TAILQ_ENTRY(session) queue_link;
+	struct input input;
+	struct gate gate;
+	const struct command *last_command;
+	uint64_t active_ns; /* monotonic, as is created_ns */
+	uint64_t commands, received_bytes, sent_bytes;
+
+	uint64_t id, created_ns;
+	uint64_t over_soft_limit_ns; /* when its output passed the soft limit; 0 while under it */
+	TAILQ_ENTRY(session) link;
+	void *state[SESSION_FEATURES_MAX]; /* each feature's own, by enum feature_id */
+	struct session_facts facts;
+};
+
+TAILQ_HEAD(session_queue, session);
