@@ -1,4 +1,4 @@
 session = declare_dependency(
-  dependencies: [resp, stream],
+  dependencies: [get_variable('resp', []), stream],
   link_with: static_library('session', files('encode.c', 'gate.c', 'input.c'),
-                            dependencies: [resp, stream]))
+                            dependencies: [get_variable('resp', []), stream]))
