@@ -1,3 +1,4 @@
 stream = declare_dependency(
   dependencies: stats,
-  link_with: static_library('stream', files('outbox.c'), dependencies: stats))
+  link_with: static_library('stream', files('address.c', 'lcores.c', 'outbox.c', 'poller.c'),
+                            dependencies: stats))

@@ -4,6 +4,8 @@
 #include "stream/driver.h"
 
 #define POLLER_DRIVERS_MAX 2
+/* The name of the driver whose every poll costs a system call. */
+#define POLLER_SOCKET_DRIVER "socket"
 
 struct poller;
 
