@@ -1,0 +1,8 @@
+bench = declare_dependency(
+  include_directories: include_directories('.'),
+  dependencies: [resp, stream],
+  link_with: static_library('bench', files('checker.c', 'keys.c', 'operation.c'),
+                            dependencies: [resp, stream]))
+
+executable('shrike-bench', files('main.c', 'options.c', 'plan.c', 'report.c', 'worker.c'),
+           dependencies: [bench, socket_driver, dpdk_driver], install: true)

@@ -1,0 +1,238 @@
+#include <inttypes.h>
+
+#include "checker.h"
+#include "resp/resp.h"
+
+#define EXCERPT_BYTES 160
+#define MESSAGE_MEMBERS 3
+
+void reply_rules_init(struct reply_rules *rules, size_t value_bytes, bool require_hits)
+{
+	*rules = (struct reply_rules){ .value_bytes = value_bytes, .require_hits = require_hits };
+	buffer_printf(&rules->value_header, "$%zu\r\n", value_bytes);
+	value_append_filler(&rules->value_tail, value_bytes);
+	buffer_append(&rules->value_tail, SPAN("\r\n"));
+}
+
+void reply_rules_free(struct reply_rules *rules)
+{
+	buffer_free(&rules->value_header);
+	buffer_free(&rules->value_tail);
+}
+
+void checker_init(struct checker *checker, uint32_t depth, const struct reply_rules *rules,
+		  struct results *results)
+{
+	uint32_t capacity = 1;
+
+	while (capacity < depth)
+		capacity *= 2;
+	*checker = (struct checker){ .rules = rules,
+				     .results = results,
+				     .ring = mem_alloc(capacity * sizeof(struct pending)),
+				     .mask = capacity - 1 };
+}
+
+void checker_free(struct checker *checker)
+{
+	mem_free(checker->ring);
+	buffer_free(&checker->carry);
+}
+
+static const struct pending *oldest(const struct checker *checker)
+{
+	return &checker->ring[checker->head & checker->mask];
+}
+
+static NOINLINE ssize_t reject(struct buffer *error, const char *reason, struct span input)
+{
+	buffer_printf(error, "%s: ", reason);
+	buffer_append_quoted(error, (struct span){ input.data, MIN(input.len, EXCERPT_BYTES) });
+	return -EPROTO;
+}
+
+static ALWAYS_INLINE void finish_operation(struct checker *checker, uint64_t now_ns)
+{
+	const struct pending *pending = oldest(checker);
+	struct results *results = checker->results;
+	uint64_t latency_ns = now_ns - pending->start_ns;
+
+	checker->head++;
+	if (!pending->measured)
+		return;
+	counter_add(&results->operations, 1);
+	counter_add(&results->requests, pending->operation->command_count);
+	histogram_add(&results->latency_ns, latency_ns, 1);
+	results->latency_sum_ns += latency_ns;
+	results->latency_max_ns = MAX(results->latency_max_ns, latency_ns);
+	results->last_reply_ns = now_ns;
+}
+
+/* For four to eight bytes, as two words that may overlap. */
+static bool short_equal(const char *a, const char *b, size_t len)
+{
+	return load_u32(a) == load_u32(b) && load_u32(a + len - 4) == load_u32(b + len - 4);
+}
+
+/* The length of the key's own value as a reply, if the input starts with all of it, or 0. */
+static ALWAYS_INLINE size_t match_value(const struct reply_rules *rules, struct span input,
+					uint64_t key)
+{
+	struct span header = { rules->value_header.data, rules->value_header.len };
+	struct span tail = { rules->value_tail.data, rules->value_tail.len };
+	size_t len = header.len + rules->value_bytes + 2;
+	uint64_t stamp = value_stamp(key);
+
+	if (input.len < len)
+		return 0;
+
+	const char *value = input.data + header.len;
+	bool header_right = header.len <= 8 ? short_equal(input.data, header.data, header.len)
+					    : memcmp(input.data, header.data, header.len) == 0;
+	bool stamp_right = rules->value_bytes >= STAMP_BYTES
+				   ? load_u64(value) == stamp
+				   : memcmp(value, &stamp, rules->value_bytes) == 0;
+
+	if (!header_right || !stamp_right)
+		return 0;
+	return memcmp(input.data + len - tail.len, tail.data, tail.len) == 0 ? len : 0;
+}
+
+/* The length of the one reply that is known in advance, if the input starts with it, or 0. */
+static ALWAYS_INLINE size_t match_expected(const struct checker *checker, struct span input)
+{
+	const struct pending *pending = oldest(checker);
+
+	if (pending->operation->expectation == EXPECT_VALUE)
+		return match_value(checker->rules, input, pending->key);
+	if (pending->operation->expectation == EXPECT_OK && input.len >= 5 &&
+	    short_equal(input.data, "+OK\r\n", 5))
+		return 5;
+	return 0;
+}
+
+/* Judges the first element of a reply that match_expected() did not take. */
+static ssize_t check_reply(struct checker *checker, const struct resp_element *element,
+			   struct span bytes, struct buffer *error)
+{
+	if (!checker_pending(checker))
+		return reject(error, "a reply that no request asked for", bytes);
+
+	const struct pending *pending = oldest(checker);
+	enum expectation expectation = pending->operation->expectation;
+
+	if (expectation == EXPECT_OK)
+		return reject(error, "SET did not answer OK", bytes);
+	if (expectation == EXPECT_VALUE && !element->null) {
+		buffer_printf(error, "GET of key number %" PRIu64 " ", pending->key);
+		return reject(error, "did not return its value", bytes);
+	}
+	if (element->null && checker->rules->require_hits) {
+		buffer_printf(error, "key number %" PRIu64 " ", pending->key);
+		return reject(error, "got a null, with --require-hits", bytes);
+	}
+	counter_add(&checker->results->misses, element->null && pending->measured);
+	return 0;
+}
+
+/* How many more elements belong to this one. Attributes come before the element they describe. */
+static uint64_t members_of(const struct resp_element *element)
+{
+	uint64_t count = element->null ? 0 : (uint64_t)element->number;
+
+	switch (element->type) {
+	case '*':
+	case '~':
+	case '>':
+		return count;
+	case '%':
+		return 2 * count;
+	case '|':
+		return 2 * count + 1;
+	default:
+		return 0;
+	}
+}
+
+static void finish_reply(struct checker *checker, uint64_t now_ns)
+{
+	if (checker->in_message) {
+		counter_add(&checker->results->messages, 1);
+	} else if (++checker->replies_seen == oldest(checker)->operation->command_count) {
+		checker->replies_seen = 0;
+		finish_operation(checker, now_ns);
+	}
+}
+
+/* Returns the bytes taken, 0 if the element is cut short, or -EPROTO. */
+static ssize_t take_element(struct checker *checker, struct span input, uint64_t now_ns,
+			    struct buffer *error)
+{
+	struct resp_element element;
+	ssize_t len = resp_read_element(input, &element);
+
+	if (len <= 0)
+		return len ? reject(error, "a reply that is not RESP", input) : 0;
+	if (element.type == '-' || element.type == '!')
+		return reject(error, "an error reply", element.text);
+
+	uint64_t members = members_of(&element);
+
+	if (checker->members_left) {
+		checker->members_left--;
+	} else {
+		checker->in_message = checker->subscribed && members == MESSAGE_MEMBERS;
+		if (!checker->in_message &&
+		    check_reply(checker, &element, (struct span){ input.data, len }, error) < 0)
+			return -EPROTO;
+	}
+	checker->members_left += members;
+	if (!checker->members_left)
+		finish_reply(checker, now_ns);
+	return len;
+}
+
+/* Returns how many bytes were whole elements, or -EPROTO. */
+static ssize_t take_elements(struct checker *checker, struct span input, uint64_t now_ns,
+			     struct buffer *error)
+{
+	struct span rest = input;
+
+	while (rest.len) {
+		ssize_t len = checker_pending(checker) ? (ssize_t)match_expected(checker, rest) : 0;
+
+		if (len)
+			finish_operation(checker, now_ns);
+		else
+			len = take_element(checker, rest, now_ns, error);
+		if (len < 0)
+			return len;
+		if (len == 0)
+			break;
+		rest = span_skip(rest, len);
+	}
+	return (ssize_t)(input.len - rest.len);
+}
+
+int checker_receive(struct checker *checker, struct span bytes, uint64_t now_ns,
+		    struct buffer *error)
+{
+	struct buffer *carry = &checker->carry;
+	bool carrying = carry->len > 0;
+
+	if (carrying)
+		buffer_append(carry, bytes);
+
+	ssize_t taken =
+		take_elements(checker, carrying ? buffer_span(carry) : bytes, now_ns, error);
+
+	if (taken < 0)
+		return (int)taken;
+	if (carrying && taken)
+		buffer_drop(carry, taken);
+	else if (!carrying && (size_t)taken < bytes.len)
+		buffer_append(carry, span_skip(bytes, taken));
+	if (carry->len && !checker_pending(checker) && !checker->subscribed)
+		return (int)reject(error, "bytes that no request asked for", buffer_span(carry));
+	return 0;
+}

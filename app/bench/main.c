@@ -1,0 +1,149 @@
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "dpdk/dpdk.h"
+#include "report.h"
+#include "socket/socket.h"
+
+#pragma weak dpdk_network_create
+
+#define EXIT_BAD_FLAG 2
+#define WATCH_NS (20 * NS_PER_MS)
+
+static const char *or_empty(const char *text)
+{
+	return text ? text : "";
+}
+
+static struct network *open_network(const struct options *options, const struct plan *plan,
+				    struct buffer *error)
+{
+	const struct dpdk_options dpdk = {
+		.device = options->dpdk_device,
+		.address = options->dpdk_address,
+		.gateway = or_empty(options->dpdk_gateway),
+		.eal_args = or_empty(options->dpdk_eal_args),
+		.lcores = &plan->lcores,
+		.connections_max = (plan->connections + plan->subscribers) * plan->lcores.count,
+	};
+	struct rlimit files;
+
+	if (dpdk.device && dpdk_network_create)
+		return dpdk_network_create(&dpdk, error);
+	getrlimit(RLIMIT_NOFILE, &files);
+	files.rlim_cur = files.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &files);
+
+	struct network *network = socket_network_create(plan->lcores.count);
+
+	if (!network)
+		buffer_printf(error, "cannot use sockets: %s", strerror(errno));
+	return network;
+}
+
+/* The first signal ends the load and keeps the result. A second does not wait for replies. */
+static void watch(struct run *run, const sigset_t *signals, bool show_progress)
+{
+	struct progress progress = { 0 };
+
+	while (run->ended < run->plan->lcores.count) {
+		if (sigtimedwait(signals, NULL, &(struct timespec){ .tv_nsec = WATCH_NS }) > 0) {
+			if (run->interrupted || !run->start_ns)
+				run->failed = true;
+			run->interrupted = true;
+		}
+		if (show_progress)
+			report_progress(&progress, run, clock_monotonic_ns());
+	}
+	report_end_progress(&progress);
+}
+
+static void explain_failure(const struct run *run, struct buffer *error)
+{
+	char server[ADDRESS_TEXT_MAX];
+
+	buffer_printf(error, "%s: ", address_format(&run->plan->server, server));
+	for (unsigned i = 0; i < run->plan->lcores.count; i++) {
+		if (run->outcomes[i].error.len) {
+			buffer_append(error, buffer_span(&run->outcomes[i].error));
+			return;
+		}
+	}
+	if (run->failed)
+		buffer_printf(error, "interrupted");
+	else
+		buffer_printf(error, "%" PRId64 " messages never reached the subscribers",
+			      (int64_t)run->undelivered);
+}
+
+static int measure(const struct options *options, const struct plan *plan, struct buffer *error)
+{
+	struct run run = { plan };
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	pthread_sigmask(SIG_BLOCK, &signals, NULL);
+	lcores_avoid(&plan->lcores);
+	run.network = open_network(options, plan, error);
+	if (!run.network)
+		return EXIT_FAILURE;
+	run.outcomes = mem_zalloc_aligned(plan->lcores.count * sizeof(*run.outcomes));
+
+	struct lcore_threads *threads = lcores_start(&plan->lcores, worker_main, &run);
+
+	watch(&run, &signals, options->progress || isatty(STDERR_FILENO));
+	lcores_join(threads);
+	run.network->ops->destroy(run.network);
+
+	if (run.failed || run.undelivered > 0)
+		explain_failure(&run, error);
+	else
+		report_result(&run, options->json);
+	for (unsigned i = 0; i < plan->lcores.count; i++)
+		buffer_free(&run.outcomes[i].error);
+	mem_free(run.outcomes);
+	return error->len ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int obey(const struct options *options, struct buffer *error)
+{
+	struct plan plan;
+
+	if (options->help) {
+		options_print_help();
+		return EXIT_SUCCESS;
+	}
+	if (options->version) {
+		puts("shrike-bench " SHRIKE_VERSION);
+		return EXIT_SUCCESS;
+	}
+
+	int status = plan_make(&plan, options, error) < 0 ? EXIT_BAD_FLAG
+							  : measure(options, &plan, error);
+
+	plan_free(&plan);
+	return status;
+}
+
+int main(int argc, char **argv)
+{
+	struct options options;
+	struct buffer error = { 0 };
+
+	mem_setup();
+
+	int status = options_parse(&options, argc, argv, &error) < 0 ? EXIT_BAD_FLAG
+								     : obey(&options, &error);
+
+	if (error.len)
+		fprintf(stderr, "shrike-bench: %.*s\n", (int)error.len, error.data);
+	buffer_free(&error);
+	options_free(&options);
+	return status;
+}

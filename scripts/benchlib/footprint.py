@@ -1,0 +1,137 @@
+"""Memory per key, idle CPU, start-up time and mass expiry, each on a new server on loopback."""
+
+import contextlib
+import dataclasses
+import signal
+import statistics
+import time
+from collections.abc import Callable, Iterator, Sequence
+
+from . import clients, links, servers
+from .clients import Sample
+from .report import show_progress
+from .results import Result, Section, Target, noting_failure
+from .servers import Server
+from .settings import BenchError, Program, Settings
+
+# Evenly spread from 8 to 128, and across the steps between an allocator's sizes.
+VALUE_SIZES = [round(8 + 120 * step / 11) for step in range(12)]
+# Key counts across one doubling find a growing table at every degree of fill.
+FILL_STEPS = 4
+EXPIRING_PER_KEY = 2.5
+EXPIRY_PATIENCE_SECONDS = 600
+PROBE_FLAGS = ("--command", "GET probe", "--rate", 2000, "--connections", 1, "--depth", 1000,
+               "--duration", 2 * EXPIRY_PATIENCE_SECONDS)
+PROBE_LEAD_SECONDS = 0.2
+
+
+@contextlib.contextmanager
+def _new_server(program: Program, settings: Settings) -> Iterator[Server]:
+    with servers.started(program, links.loopback(settings), settings) as server:
+        server.wait_until_ready(lambda: server.ask("PING"))
+        yield server
+
+
+def _overheads(server: Server, settings: Settings, value_bytes: int) -> Iterator[float]:
+    empty_bytes, loaded = server.resident_bytes(), 0
+    for step in range(FILL_STEPS):
+        keys = round(settings.keys / 4 * 2 ** (step / FILL_STEPS))
+        clients.fill(server, settings, keys - loaded, "--value-size", value_bytes,
+                     "--first-key", clients.FIRST_KEY + loaded)
+        loaded = keys
+        if int(server.ask("DBSIZE")) != keys:
+            raise BenchError(f"the server does not hold the {keys} keys that it was given")
+        yield (server.resident_bytes() - empty_bytes) / keys - clients.KEY_BYTES - value_bytes
+
+
+def _memory(program: Program, settings: Settings) -> list[float]:
+    overheads: list[float] = []
+    for value_bytes in VALUE_SIZES:
+        with _new_server(program, settings) as server:
+            overheads += _overheads(server, settings, value_bytes)
+    return [statistics.mean(overheads)]
+
+
+def _idle_cpu(program: Program, settings: Settings) -> list[float]:
+    # CPU time comes in ticks of 10 ms, so a short wait could not tell 1% from 2%.
+    seconds = max(4 * settings.seconds, 1)
+    with _new_server(program, settings) as server:
+        before = server.cpu_seconds()
+        time.sleep(seconds)
+        return [100 * (server.cpu_seconds() - before) / seconds]
+
+
+def _start_up(program: Program, settings: Settings) -> list[float]:
+    times_ms = []
+    for _ in range(settings.rounds):
+        began = time.monotonic()
+        with _new_server(program, settings):
+            times_ms.append(1000 * (time.monotonic() - began))
+    return [statistics.median(times_ms)]
+
+
+def _load_expiring(server: Server, settings: Settings) -> float:
+    """Returns when the keys expire. A first pass shows how far off that moment has to be."""
+    keys, began = round(settings.keys * EXPIRING_PER_KEY), time.time()
+    clients.fill(server, settings, keys, "--command", "SET __key__ __value__ EX 86400")
+    deadline = time.time() + 1.5 * (time.time() - began) + 3 * PROBE_LEAD_SECONDS
+    clients.fill(server, settings, keys, "--command", f"PEXPIREAT __key__ {int(deadline * 1000)}")
+    if time.time() > deadline - PROBE_LEAD_SECONDS:
+        raise BenchError("the keys were due before all had been given their expiry")
+    return deadline
+
+
+def _expiry(program: Program, settings: Settings) -> list[float]:
+    with _new_server(program, settings) as server:
+        deadline = _load_expiring(server, settings)
+        time.sleep(max(deadline - PROBE_LEAD_SECONDS - time.time(), 0))
+        with clients.start_bench(server, settings, PROBE_FLAGS) as probe:
+            time.sleep(PROBE_LEAD_SECONDS)
+            while left := int(server.ask("DBSIZE")):
+                if time.time() > deadline + EXPIRY_PATIENCE_SECONDS:
+                    raise BenchError(f"{left} keys remain after {EXPIRY_PATIENCE_SECONDS} s")
+                time.sleep(0.05)
+            seconds = time.time() - deadline
+            probe.send_signal(signal.SIGINT)
+            latency_us = clients.finish_bench(probe).latency_us
+    return [seconds, latency_us["p99.9"] / 1000, latency_us["max"] / 1000]
+
+
+@dataclasses.dataclass(frozen=True)
+class _Figure:
+    name: str
+    unit: str
+    target: Target | None = None
+
+
+Measure = Callable[[Program, Settings], Sequence[float]]
+
+MEASURES: list[tuple[Measure, list[_Figure]]] = [
+    (_memory, [_Figure("footprint/memory-per-key", "bytes", Target(0.75))]),
+    (_idle_cpu, [_Figure("footprint/idle-cpu", "%", Target(2, of_ratio=False))]),
+    (_start_up, [_Figure("footprint/start-up", "ms", Target(1000, of_ratio=False))]),
+    (_expiry, [_Figure("footprint/expiry/until-freed", "s"),
+               _Figure("footprint/expiry/probe-p99.9", "ms"),
+               _Figure("footprint/expiry/probe-max", "ms")]),
+]
+
+
+def row_names() -> list[str]:
+    return [figure.name for _, figures in MEASURES for figure in figures]
+
+
+def run_footprint(settings: Settings) -> Section:
+    section = Section("Footprint, where less is better")
+    for measure, figures in MEASURES:
+        if not any(settings.selects(figure.name) for figure in figures):
+            continue
+        results = [Result(figure.name, figure.unit, figure.target, higher_is_better=False)
+                   for figure in figures]
+        for program in settings.programs:
+            with noting_failure(program, *results):
+                for result, value in zip(results, measure(program, settings), strict=True):
+                    result.add(program, Sample(value))
+        for result in results:
+            show_progress(result)
+        section.results += results
+    return section

@@ -1,0 +1,98 @@
+"""A server under test."""
+
+import contextlib
+import dataclasses
+import os
+import pathlib
+import secrets
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+
+from .links import Link
+from .processes import last_line, running
+from .settings import BenchError, Program, Settings
+
+PATIENCE_SECONDS = 30
+
+
+@dataclasses.dataclass(frozen=True)
+class Server:
+    program: Program
+    link: Link
+    # Also ensures that nothing is ever sent to a server that this run did not start.
+    password: str
+    process: subprocess.Popen[str]
+    log: pathlib.Path
+
+    def check_alive(self) -> None:
+        if self.process.poll() is not None:
+            raise BenchError(f"the server ended with status {self.process.returncode}: "
+                             + last_line(self.log.read_text(errors="replace")))
+
+    def wait_until_ready(self, probe: Callable[[], object]) -> None:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while True:
+            try:
+                probe()
+                return
+            except (BenchError, OSError) as error:
+                self.check_alive()
+                if time.monotonic() > deadline:
+                    raise BenchError(f"the server did not start: {error}") from error
+            time.sleep(0.001)
+
+    def pause(self) -> None:
+        self.process.send_signal(signal.SIGSTOP)
+
+    @contextlib.contextmanager
+    def awake(self) -> Iterator[None]:
+        """Servers share one CPU, and are paused except here, so that none spins on it."""
+        self.process.send_signal(signal.SIGCONT)
+        try:
+            yield
+        except BenchError:
+            self.check_alive()
+            raise
+        finally:
+            self.pause()
+
+    def ask(self, command: str) -> str:
+        """For a command with a one-line reply, on loopback."""
+        with socket.create_connection((self.link.host, self.link.port), PATIENCE_SECONDS) as client:
+            with client.makefile("rb") as replies:
+                for line in (f"AUTH {self.password}", command):
+                    client.sendall(line.encode() + b"\r\n")
+                    reply = replies.readline().decode(errors="replace").strip()
+                    if not reply.startswith(("+", ":")):
+                        raise BenchError(f"{line.split()[0]} got the reply {reply!r}")
+        return reply[1:]
+
+    def _proc(self, name: str) -> str:
+        self.check_alive()
+        return pathlib.Path(f"/proc/{self.process.pid}/{name}").read_text()
+
+    def resident_bytes(self) -> int:
+        return int(self._proc("statm").split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+    def cpu_seconds(self) -> float:
+        user_ticks, system_ticks = self._proc("stat").rpartition(")")[2].split()[11:13]
+        return (int(user_ticks) + int(system_ticks)) / os.sysconf("SC_CLK_TCK")
+
+
+@contextlib.contextmanager
+def started(program: Program, link: Link, settings: Settings) -> Iterator[Server]:
+    """With default settings, except that nothing is saved. It may not be listening yet."""
+    password = secrets.token_hex(16)
+    command = [program.path, "--port", link.port, "--save", "", "--requirepass", password,
+               *link.server_flags]
+    if program.is_shrike:
+        command += ["--lcores", settings.server_cpu]
+    with tempfile.TemporaryDirectory(prefix="shrike-bench-") as folder:
+        log = pathlib.Path(folder, "output.log")
+        with log.open("w") as output, running(command, settings.server_cpu, link.server_namespace,
+                                              output, folder) as process:
+            yield Server(program, link, password, process, log)
