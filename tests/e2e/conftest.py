@@ -60,8 +60,8 @@ def variant(request):
 
 @pytest.fixture(scope="session")
 def shared_node(tmp_path_factory, lab_if_root):
-    shared = SharedServer(lambda variant: Node(tmp_path_factory.mktemp("node"), variant, lab_if_root,
-                                               enable_debug_command="yes"))
+    shared = SharedServer(lambda variant: Node(tmp_path_factory.mktemp("node"), variant,
+                                               lab_if_root, enable_debug_command="yes"))
     with contextlib.closing(shared):
         yield shared
 

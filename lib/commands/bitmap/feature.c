@@ -1,3 +1,7 @@
+#include "commands/bitmap/bitmap.h"
 #include "commands/commands.h"
 
-const struct feature bitmap_feature = { 0 };
+const struct feature bitmap_feature = {
+	.group = "bitmap",
+	.commands = COMMAND_TABLES(bitmap_bit_commands, bitmap_field_commands, bitmap_bitop_commands),
+};

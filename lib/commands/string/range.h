@@ -1,0 +1,25 @@
+/* Parts of strings, as the string and bitmap commands name them: negative ends count back. */
+#pragma once
+
+#include "store/entry.h"
+
+/* An absent key reads as an empty string. */
+static inline struct span string_or_empty(const struct entry *entry)
+{
+	return entry ? entry_value(entry) : SPAN("");
+}
+
+/* Such a range is empty, though clamping might bring both its ends to the first place. */
+static inline bool range_is_backwards(int64_t first, int64_t last)
+{
+	return first < 0 && last < first;
+}
+
+/* Brings both ends, which are inclusive, within `len` places. Returns whether any is left. */
+static inline bool range_clamp(int64_t *first, int64_t *last, int64_t len)
+{
+	*first = *first < 0 ? MAX(*first + len, 0) : *first;
+	*last = *last < 0 ? MAX(*last + len, 0) : *last;
+	*last = MIN(*last, len - 1);
+	return *first <= *last;
+}
