@@ -1,0 +1,28 @@
+/* What SCAN shares with the commands that scan one collection. Each replies on a bad argument. */
+#pragma once
+
+#include "dispatch/dispatch.h"
+
+/* The options beyond MATCH and COUNT that a command takes. */
+enum scan_extra {
+	SCAN_TYPE = 1 << 0,
+	SCAN_NOVALUES = 1 << 1
+};
+
+struct scan_options {
+	size_t count;
+	struct span pattern, type; /* `data` is NULL if there is no such filter */
+	bool no_values;
+};
+
+bool scan_read_cursor(struct call *call, uint32_t index, uint64_t *cursor);
+bool scan_read_options(struct call *call, uint32_t first, unsigned extras,
+		       struct scan_options *options);
+
+static inline bool scan_matches(const struct scan_options *options, struct span name)
+{
+	return !options->pattern.data || glob_match(options->pattern, name);
+}
+
+/* Begins the reply; the array of results comes next. */
+void scan_reply_cursor(struct call *call, uint64_t cursor);
