@@ -132,7 +132,7 @@ const struct command key_scan_commands[] = {
 	  .categories = ACL_KEYSPACE | ACL_DANGEROUS, .syntax = "pattern",
 	  .summary = "Lists every key that matches a pattern, while other commands wait.",
 	  .tips = "request_policy:all_shards nondeterministic_output_order" },
-	{ "scan", scan, .arity = -2, .flags = CMD_READ | CMD_OPEN, .categories = ACL_KEYSPACE,
+	{ "scan", scan, .arity = -2, .flags = CMD_READ, .categories = ACL_KEYSPACE,
 	  .syntax = "cursor [MATCH pattern] [COUNT count] [TYPE type]",
 	  .summary = "Lists a few keys, and gives the cursor from which to go on.",
 	  .tips = "nondeterministic_output request_policy:special response_policy:special" },
