@@ -30,6 +30,8 @@ static double cut_bands(struct keys *keys, double exponent)
 /* Walker's alias method: every column that is below the mean is topped up from one above it. */
 void keys_prepare_zipf(struct keys *keys, double exponent)
 {
+	ASSERT(keys->count && !keys->band_count);
+
 	double total = cut_bands(keys, exponent);
 	struct zipf_band *bands = keys->bands;
 	/* Two stacks in one array: light columns from the front, heavy ones from the back. */

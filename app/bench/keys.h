@@ -50,8 +50,10 @@ static inline uint64_t keys_next(const struct keys *keys, struct key_cursor *cur
 	if (keys->order == KEYS_ZIPF)
 		return keys->first + keys_draw_zipf(keys, &cursor->random);
 
-	uint64_t index = cursor->next < keys->count ? cursor->next : cursor->next % keys->count;
+	uint64_t index = cursor->next;
 
+	while (index >= keys->count)
+		index -= keys->count;
 	cursor->next = index + cursor->step;
 	return keys->first + index;
 }

@@ -94,7 +94,8 @@ static void add_key(struct operation *operation, const struct spelling *spelling
 	size_t zeros = spelling->key_bytes - spelling->key_prefix.len - digits;
 
 	buffer_append(&operation->text, spelling->key_prefix);
-	memset(buffer_extend(&operation->text, zeros), '0', zeros);
+	while (zeros--)
+		buffer_append(&operation->text, SPAN("0"));
 	add_field(operation, FIELD_KEY_NUMBER, digits, 0);
 }
 

@@ -17,16 +17,16 @@ struct summary {
 
 void report_progress(struct progress *progress, const struct run *run, uint64_t now_ns)
 {
-	uint64_t measure_ns = run->start_ns + run->plan->warm_up_ns;
-	uint64_t since_ns = MAX(progress->shown_ns, measure_ns);
+	uint64_t start_ns = run->start_ns;
+	uint64_t since_ns = MAX(progress->shown_ns, start_ns);
 	uint64_t operations = 0;
 
-	if (!run->start_ns || now_ns < since_ns + NS_PER_S)
+	if (!start_ns || now_ns < since_ns + NS_PER_S)
 		return;
 	for (unsigned i = 0; i < run->plan->lcores.count; i++)
 		operations += counter_read(&run->outcomes[i].results.operations);
 	fprintf(stderr, "%6.0f s %14" PRIu64 " operations %12.0f a second%c",
-		(double)(now_ns - measure_ns) / NS_PER_S, operations,
+		(double)(now_ns - start_ns) / NS_PER_S, operations,
 		(double)(operations - progress->operations) * NS_PER_S /
 			(double)(now_ns - since_ns),
 		isatty(STDERR_FILENO) ? '\r' : '\n');
@@ -48,7 +48,7 @@ static struct summary summarise(const struct run *run)
 {
 	struct summary summary = { 0 };
 	struct histogram latency_ns = { 0 };
-	uint64_t measure_ns = run->start_ns + run->plan->warm_up_ns, end_ns = measure_ns;
+	uint64_t start_ns = run->start_ns, end_ns = start_ns;
 	uint64_t max_ns = 0;
 	double sum_ns = 0;
 
@@ -68,7 +68,7 @@ static struct summary summarise(const struct run *run)
 		max_ns = MAX(max_ns, results->latency_max_ns);
 		end_ns = MAX(end_ns, results->last_reply_ns);
 	}
-	summary.seconds = ratio(end_ns - measure_ns, NS_PER_S);
+	summary.seconds = ratio(end_ns - start_ns, NS_PER_S);
 	summary.mean_us = ratio(sum_ns, summary.operations) / NS_PER_US;
 	summary.max_us = ratio(max_ns, NS_PER_US);
 	for (size_t i = 0; i < COUNT_OF(percents); i++)

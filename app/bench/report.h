@@ -1,7 +1,7 @@
 /* What the user reads. */
 #pragma once
 
-#include "worker.h"
+#include "run.h"
 
 struct progress {
 	uint64_t shown_ns, operations; /* at the last line; zero before the first */

@@ -1,27 +1,72 @@
 /* One lcore's share of the connections and of the load. */
 #pragma once
 
-#include "plan.h"
+#include "run.h"
 
-/* What an lcore found. Other threads read the counters at any time, the rest after it ends. */
-struct outcome {
-	_Alignas(CACHE_LINE_BYTES) struct results results;
-	uint64_t busy_ns, idle_ns; /* while measuring */
-	uint64_t unsent;	   /* operations that were due, but found no free connection */
-	struct buffer error;
+/* A warm-up goes from READY to DRAINING, so that no operation straddles the start of measuring. */
+enum phase {
+	PHASE_GREETING, /* connecting, authenticating and subscribing */
+	PHASE_READY,	/* waiting for the other lcores */
+	PHASE_LOADING,
+	PHASE_DRAINING, /* waiting for the last replies */
+	PHASE_LOADED,	/* waiting for the other lcores, which may still publish */
+	PHASE_FLUSHING, /* subscribers have sent a PING, whose reply follows the last message */
+	PHASE_ENDED,
 };
 
-/* Shared by the lcores and the thread that watches them. */
-struct run {
+struct connection {
+	struct worker *worker;
+	struct stream *stream;
+	struct checker checker;
+	uint64_t heard_ns; /* when the present wait for bytes began */
+	bool opened;
+};
+
+struct worker {
+	struct run *run;
 	const struct plan *plan;
-	struct network *network;
-	struct outcome *outcomes;
-	_Atomic unsigned ready, loaded, ended; /* how many lcores have got so far */
-	_Atomic uint64_t start_ns;	       /* 0 until every connection is ready */
-	_Atomic int64_t undelivered;	       /* messages that our subscribers are owed */
-	_Atomic bool interrupted;	       /* send no more, but await what was sent */
-	_Atomic bool failed;		       /* end at once */
+	struct outcome *outcome;
+	struct driver *driver;
+	unsigned index;
+	enum phase phase;
+	bool warming_up;
+
+	struct connection *connections; /* those that send load, then the subscribers */
+	uint32_t sender_count, count, dialled, turn;
+	uint64_t in_flight;
+
+	struct key_cursor cursor;
+	uint64_t mix;
+	uint64_t quota; /* operations still to send */
+	uint64_t stop_ns, watch_ns;
+	uint64_t held_ns; /* since when the subscribers have been too far behind, or 0 */
+
+	/* At a fixed rate */
+	double interval_ns;
+	uint64_t first_due_ns, scheduled;
 };
 
-/* An lcore's thread. `context` is the run. */
-void worker_main(void *context, unsigned index);
+/* Ends the run. Returns where to say why, which only an lcore's first failure should do. */
+static inline struct buffer *worker_fail(struct worker *worker)
+{
+	worker->phase = PHASE_ENDED;
+	worker->run->failed = true;
+	return &worker->outcome->error;
+}
+
+static inline uint32_t connection_room(const struct connection *connection)
+{
+	return connection->worker->plan->depth - checker_pending(&connection->checker);
+}
+
+/* Opens the next few connections. All are greeted once nothing is in flight after this call. */
+void connections_dial(struct worker *worker, uint64_t now_ns);
+/* Fails the run if a connection has waited too long. */
+void connections_watch(struct worker *worker, uint64_t now_ns);
+/* Whether the subscribers are near enough behind for more load to be sent. */
+bool connections_may_send(struct worker *worker, uint64_t now_ns);
+
+void connection_send_unmeasured(struct connection *connection, const struct operation *operation);
+/* Up to `count` operations, within the quota, whose latency counts from `start_ns`. */
+void connection_send_load(struct connection *connection, uint64_t count, uint64_t start_ns,
+			  uint64_t now_ns);
