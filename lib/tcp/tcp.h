@@ -48,7 +48,7 @@ struct tcp_ops {
 	 * Takes a packet, or returns false when the port has no room: a connection then offers it
 	 * again in a later tcp_finish(). A refusal holds up every connection, so a packet that
 	 * waits for its own next hop is instead taken, and then queued or dropped.
-	 * Called from tcp_poll(), tcp_input(), tcp_finish() and tcp_destroy(), and by abort().
+	 * Called from tcp_input(), tcp_finish() and tcp_destroy().
 	 */
 	bool (*transmit)(void *context, const struct tcp_packet *packet);
 	/* Whether we may connect from `local`: would the peer's segments come to this instance? */
@@ -64,7 +64,7 @@ struct tcp_config {
 		*driver;	/* its `owner` and `keepalive_s` are read for each new stream */
 	uint8_t secret[16];	/* keys sequence numbers, cookies, ports and the flow table */
 	int numa_node;		/* of the flow table; -1 for any */
-	unsigned flows_max;	/* in every state; each takes about 80 bytes of DPDK's heap */
+	unsigned flows_max;	/* in every state; each takes about 100 bytes of DPDK's heap */
 	unsigned mtu;		/* of the link, counting the IP header */
 	unsigned tso_max_bytes; /* the longest payload that the port can cut up; 0 for no TSO */
 	uint16_t port_min, port_max; /* source ports for tcp_connect() */
