@@ -1,0 +1,4 @@
+if is_variable('engine')
+  executable('shrike-server', files('daemon.c', 'main.c', 'process.c'),
+    dependencies: engine, install: true)
+endif

@@ -5,7 +5,7 @@
 
 struct change {
 	struct config_entry *entry;
-	struct span name, value;
+	struct span value;
 	struct buffer before;
 	bool differs;
 };
@@ -45,7 +45,7 @@ static int collect(struct changes *changes, const struct config *config, const s
 
 		struct change *change = &changes->list[changes->count++];
 
-		*change = (struct change){ entry, words[i], words[i + 1] };
+		*change = (struct change){ entry, words[i + 1] };
 		config_entry_format(entry, &change->before);
 	}
 	return 0;
@@ -56,7 +56,7 @@ static int store(struct changes *changes)
 	for (size_t i = 0; i < changes->count; i++) {
 		struct change *change = &changes->list[i];
 
-		changes->culprit = change->name;
+		changes->culprit = span_of(change->entry->row->name);
 		if (config_entry_parse(change->entry, change->value, &changes->reason))
 			return -EINVAL;
 		change->differs = !config_entry_equals(change->entry, &change->before);

@@ -1,1 +1,1 @@
-command_sources += files('feature.c')
+command_sources += files('client.c', 'feature.c', 'handshake.c', 'list.c', 'pause.c')

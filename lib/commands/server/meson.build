@@ -1,1 +1,3 @@
-command_sources += files('feature.c')
+command_sources += files(
+  'admin.c', 'command.c', 'command_docs.c', 'command_info.c', 'config.c', 'feature.c', 'info.c',
+  'info_process.c', 'info_stats.c', 'reference.c')

@@ -1,0 +1,1 @@
+c_tests += { 'config': { 'sources': files('test_config.c'), 'dependencies': [config] } }

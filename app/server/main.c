@@ -1,0 +1,115 @@
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "commands/server/server.h"
+#include "engine/engine.h"
+#include "process.h"
+
+#define USAGE                                                                              \
+	"Usage: shrike-server [FILE.conf] [-] [--name value ...]\n"                        \
+	"\n"                                                                               \
+	"Settings have Redis's names and syntax. They are read from the file, then from\n" \
+	"standard input if - is given, then from the flags.\n"                             \
+	"\n"                                                                               \
+	"  shrike-server --port 7000 --maxmemory 1gb\n"                                    \
+	"  shrike-server shrike.conf --lcores 2-5 \\\n"                                    \
+	"      --dpdk-device 0000:3b:00.0 --dpdk-address 192.0.2.5/24\n"                   \
+	"\n"                                                                               \
+	"  -h, --help         Print this\n"                                                \
+	"  --help-settings    Print every setting\n"                                       \
+	"  --help-commands    Print every command\n"                                       \
+	"  -v, --version      Print the version\n"
+
+static sigset_t stop_signals;
+
+/* Prints what the option asks for; false if it is not one that only prints. */
+static bool print_help(const struct node *node, const char *option)
+{
+	struct buffer text = { 0 };
+
+	if (!strcmp(option, "--help") || !strcmp(option, "-h"))
+		buffer_printf(&text, USAGE);
+	else if (!strcmp(option, "--version") || !strcmp(option, "-v"))
+		buffer_printf(&text, "shrike-server " SHRIKE_VERSION
+				     ", speaking Redis " REDIS_VERSION "\n");
+	else if (!strcmp(option, "--help-settings"))
+		config_describe(node->config, &text);
+	else if (!strcmp(option, "--help-commands"))
+		server_describe_commands(&node->commands, &text);
+	else
+		return false;
+	fwrite(text.data, 1, text.len, stdout);
+	buffer_free(&text);
+	return true;
+}
+
+static void block_signals(void)
+{
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGHUP, SIG_IGN);
+	sigemptyset(&stop_signals);
+	sigaddset(&stop_signals, SIGTERM);
+	sigaddset(&stop_signals, SIGINT);
+	pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
+}
+
+static void *stop_on_signal(void *argument)
+{
+	struct node *node = argument;
+	int number;
+
+	sigwait(&stop_signals, &number);
+	if (!node->stopping) {
+		logger_print(LOGGER_WARNING, "Received SIG%s, shutting down", sigabbrev_np(number));
+		node_stop(node);
+	}
+	return NULL;
+}
+
+static void serve(struct engine *engine)
+{
+	pthread_t watcher;
+
+	ASSERT(pthread_create(&watcher, NULL, stop_on_signal, engine_node(engine)) == 0);
+	process_announce();
+	engine_wait(engine);
+	pthread_kill(watcher, SIGINT);
+	pthread_join(watcher, NULL);
+	process_retire();
+	logger_print(LOGGER_NOTICE, "Shrike has stopped");
+}
+
+static int run(struct engine *engine, int count, char **arguments, struct buffer *error)
+{
+	struct node *node = engine_node(engine);
+
+	process_add_settings(node->config);
+	if (count > 0 && print_help(node, arguments[0]))
+		return 0;
+	if (config_read_arguments(node->config, count, arguments, error))
+		return -EINVAL;
+	block_signals();
+	if (process_prepare(node, error) || engine_start(engine, error))
+		return -EINVAL;
+	serve(engine);
+	return 0;
+}
+
+int main(int argc, char **argv)
+{
+	struct engine *engine = engine_create();
+	struct buffer error = { 0 };
+	int status = run(engine, argc - 1, argv + 1, &error);
+
+	if (status)
+		fprintf(stderr, "shrike-server: %.*s\n", SPAN_ARGS(buffer_span(&error), 4 * KIB));
+	buffer_free(&error);
+#ifdef __SANITIZE_ADDRESS__
+	/* Freeing every key would only delay the exit, unless leaks are being looked for. */
+	engine_destroy(engine);
+#endif
+	logger_close();
+	return status ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,165 @@
+/*
+ * CLIENT PAUSE. A request that may not run is left in its session's input, and the session is
+ * suspended. Whenever the pause changes or runs out, each lcore offers its requests again.
+ */
+#include "commands/connection/connection.h"
+
+static struct pause *pause_of(const struct node *node)
+{
+	return node->state[FEATURE_CONNECTION];
+}
+
+size_t pause_waiting_count(const struct node *node)
+{
+	return pause_of(node)->waiting;
+}
+
+/* A session's state is only a mark: it points to the pause while the session waits. */
+static void set_waiting(struct session *session, bool waiting)
+{
+	struct pause *pause = pause_of(session->worker->node);
+
+	pause->waiting += (int)waiting - (session->state[FEATURE_CONNECTION] != NULL);
+	session->state[FEATURE_CONNECTION] = waiting ? pause : NULL;
+}
+
+void pause_forget(struct session *session, UNUSED bool closing)
+{
+	if (session->state[FEATURE_CONNECTION])
+		set_waiting(session, false);
+}
+
+static bool may_write(const struct call *call)
+{
+	if (strcmp(call->command->name, "exec") == 0)
+		return true;
+	return call->command->flags & (CMD_WRITE | CMD_MAY_REPLICATE);
+}
+
+enum verdict pause_admit(struct call *call)
+{
+	const struct pause *pause = pause_of(call->node);
+	struct pause_queue *queue = call_worker_state(call, FEATURE_CONNECTION);
+	uint64_t now_ns = call->worker->now_ns;
+	uint64_t until_ns = pause->all_until_ns;
+
+	if (until_ns <= now_ns && may_write(call))
+		until_ns = pause->writes_until_ns;
+	if (until_ns <= now_ns)
+		return VERDICT_GO;
+	store_u64(buffer_extend(&queue->session_ids, sizeof(uint64_t)), call->session->id);
+	set_waiting(call->session, true);
+	session_suspend(call->session);
+	worker_schedule(call->worker, FEATURE_CONNECTION, until_ns);
+	return VERDICT_WAIT;
+}
+
+static void set_in_force(struct node *node, bool in_force)
+{
+	struct pause *pause = pause_of(node);
+
+	if (pause->in_force == in_force)
+		return;
+	pause->in_force = in_force;
+	node->keep_data += in_force ? 1 : -1;
+	node_listen(node, FEATURE_CONNECTION, HOOKS_ADMIT, in_force);
+}
+
+static void resume_waiting(struct worker *worker)
+{
+	struct buffer *ids =
+		&((struct pause_queue *)worker->state[FEATURE_CONNECTION])->session_ids;
+
+	for (size_t at = 0; at < ids->len; at += sizeof(uint64_t)) {
+		struct session *session = worker_session(worker, load_u64(ids->data + at));
+
+		if (session) {
+			set_waiting(session, false);
+			session_resume(session);
+		}
+	}
+	buffer_free(ids);
+}
+
+/* The first lcore also ends a pause that has run out. */
+uint64_t pause_upkeep(struct worker *worker)
+{
+	uint64_t end_ns = pause_of(worker->node)->writes_until_ns;
+
+	resume_waiting(worker);
+	if (end_ns > worker->now_ns)
+		return end_ns;
+	if (worker->index == 0)
+		set_in_force(worker->node, false);
+	return UINT64_MAX;
+}
+
+void pause_stop(struct node *node)
+{
+	for (unsigned i = 0; i < node->worker_count; i++)
+		buffer_free(&((struct pause_queue *)node->workers[i]->state[FEATURE_CONNECTION])
+				     ->session_ids);
+}
+
+static void schedule_upkeep(struct node *node, uint64_t at_ns)
+{
+	for (unsigned i = 0; i < node->worker_count; i++)
+		worker_schedule(node->workers[i], FEATURE_CONNECTION, at_ns);
+}
+
+static bool read_end(struct call *call, uint64_t *until_ns)
+{
+	int64_t timeout_ms;
+
+	if (!integer_parse(call->argv[2], &timeout_ms))
+		reply_error(call, "ERR timeout is not an integer or out of range");
+	else if (timeout_ms < 0)
+		reply_error(call, "ERR timeout is negative");
+	else if (timeout_ms > INT64_MAX - call->now_ms)
+		reply_error(call, "ERR timeout is out of range");
+	else
+		*until_ns = clock_monotonic_ns() +
+			    MIN((uint64_t)timeout_ms, INT64_MAX / NS_PER_MS) * NS_PER_MS;
+	return !call_failed(call);
+}
+
+static void client_pause(struct call *call)
+{
+	struct pause *pause = pause_of(call->node);
+	bool all = call->argc == 3 || argument_is(call, 3, "all");
+	uint64_t until_ns = 0;
+
+	if (call->argc > 4) {
+		reply_subcommand_error(call);
+	} else if (!all && !argument_is(call, 3, "write")) {
+		reply_error(call, "ERR CLIENT PAUSE mode must be WRITE or ALL");
+	} else if (read_end(call, &until_ns)) {
+		/* A later pause never shortens or loosens an earlier one. */
+		if (all)
+			pause->all_until_ns = MAX(pause->all_until_ns, until_ns);
+		pause->writes_until_ns = MAX(pause->writes_until_ns, until_ns);
+		set_in_force(call->node, true);
+		schedule_upkeep(call->node, pause->writes_until_ns);
+		reply_ok(call);
+	}
+}
+
+static void client_unpause(struct call *call)
+{
+	struct pause *pause = pause_of(call->node);
+
+	pause->all_until_ns = pause->writes_until_ns = 0;
+	set_in_force(call->node, false);
+	schedule_upkeep(call->node, 0);
+	reply_ok(call);
+}
+
+const struct command pause_commands[] = {
+	{ "client|pause", client_pause, .arity = -3, .flags = CMD_CLIENT | CMD_ADMIN | CMD_FREEZE,
+	  .categories = ACL_CONNECTION, .syntax = "timeout [WRITE | ALL]",
+	  .summary = "Holds back all commands, or those that may write, for some milliseconds." },
+	{ "client|unpause", client_unpause, .arity = 2,
+	  .flags = CMD_CLIENT | CMD_ADMIN | CMD_FREEZE, .categories = ACL_CONNECTION,
+	  .summary = "Ends a pause early." },
+	{ 0 },
+};

@@ -1,0 +1,179 @@
+/* The sections of INFO that describe the process and its data as they are now. */
+#include <inttypes.h>
+#include <limits.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "commands/server/server.h"
+
+#define S_PER_DAY 86400
+
+/* A path may hold a line break, which must not start a field. */
+static void append_path(struct buffer *text, const char *name, const char *path)
+{
+	buffer_printf(text, "%s:", name);
+	for (; *path; path++)
+		buffer_printf(text, "%c", *path == '\r' || *path == '\n' ? ' ' : *path);
+	buffer_printf(text, "\r\n");
+}
+
+void info_server(struct node *node, struct buffer *text)
+{
+	const struct node_identity *identity = &node->identity;
+	uint64_t uptime_s = (clock_monotonic_ns() - identity->started_ns) / NS_PER_S;
+	char executable[PATH_MAX] = "";
+	struct utsname system;
+
+	uname(&system);
+	if (readlink("/proc/self/exe", executable, sizeof(executable) - 1) < 0)
+		executable[0] = '\0';
+	buffer_printf(text,
+		      "redis_version:" REDIS_VERSION "\r\n"
+		      "shrike_version:" SHRIKE_VERSION "\r\n"
+		      "redis_mode:standalone\r\n"
+		      "os:%s %s %s\r\n"
+		      "arch_bits:%zu\r\n"
+		      "gcc_version:%d.%d.%d\r\n"
+		      "resp_parser:%s\r\n"
+		      "process_id:%d\r\n"
+		      "run_id:%s\r\n"
+		      "tcp_port:%" PRId64 "\r\n"
+		      "server_time_usec:%" PRIu64 "\r\n"
+		      "uptime_in_seconds:%" PRIu64 "\r\n"
+		      "uptime_in_days:%" PRIu64 "\r\n",
+		      system.sysname, system.release, system.machine, sizeof(void *) * CHAR_BIT,
+		      __GNUC__, __GNUC_MINOR__, __GNUC_PATCHLEVEL__, identity->parser_name,
+		      getpid(), identity->run_id, identity->port, clock_unix_ns() / NS_PER_US,
+		      uptime_s, uptime_s / S_PER_DAY);
+	append_path(text, "executable", executable);
+	append_path(text, "config_file", config_path(node->config));
+}
+
+void info_clients(struct node *node, struct buffer *text)
+{
+	buffer_printf(text, "connected_clients:%" PRId64 "\r\nmaxclients:%" PRId64 "\r\n",
+		      (int64_t)node->session_count, node->settings.max_clients);
+}
+
+void info_append_bytes(struct buffer *text, const char *name, uint64_t bytes)
+{
+	const char *unit = "BKMGTPE";
+	double scaled = (double)bytes;
+
+	for (; scaled >= KIB; unit++)
+		scaled /= KIB;
+	buffer_printf(text, "%s:%" PRIu64 "\r\n%s_human:%.*f%c\r\n", name, bytes, name,
+		      bytes < KIB ? 0 : 2, scaled, *unit);
+}
+
+size_t info_note_memory(struct node *node)
+{
+	size_t used = mem_used(), peak = node->peak_bytes;
+
+	while (used > peak && !atomic_compare_exchange_weak(&node->peak_bytes, &peak, used))
+		;
+	return used;
+}
+
+static void append_excess(struct buffer *text, const char *name, size_t whole, size_t part)
+{
+	buffer_printf(text, "%s_ratio:%.2f\r\n%s_bytes:%" PRId64 "\r\n", name,
+		      (double)whole / (double)MAX(part, 1), name, (int64_t)(whole - part));
+}
+
+void info_memory(struct node *node, struct buffer *text)
+{
+	size_t used = info_note_memory(node), peak = node->peak_bytes;
+	struct mem_report report = mem_report();
+
+	info_append_bytes(text, "used_memory", used);
+	info_append_bytes(text, "used_memory_rss", report.rss_bytes);
+	info_append_bytes(text, "used_memory_peak", peak);
+	buffer_printf(text,
+		      "used_memory_peak_perc:%.2f%%\r\n"
+		      "used_memory_startup:%zu\r\n"
+		      "allocator_allocated:%zu\r\n"
+		      "allocator_active:%zu\r\n"
+		      "allocator_resident:%zu\r\n",
+		      100.0 * (double)used / (double)MAX(peak, 1), node->identity.startup_bytes,
+		      report.allocated_bytes, report.active_bytes, report.resident_bytes);
+	info_append_bytes(text, "total_system_memory",
+			  (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+	append_excess(text, "allocator_frag", report.active_bytes, report.allocated_bytes);
+	append_excess(text, "allocator_rss", report.resident_bytes, report.active_bytes);
+	append_excess(text, "rss_overhead", report.rss_bytes, report.resident_bytes);
+	append_excess(text, "mem_fragmentation", report.rss_bytes, used);
+	buffer_printf(text,
+		      "mem_allocator:%s\r\n"
+		      "lazyfree_pending_objects:%" PRIu64 "\r\n"
+		      "lazyfreed_objects:%" PRIu64 "\r\n",
+		      report.allocator, background_pending(node->keyspace->reaper),
+		      background_finished(node->keyspace->reaper));
+}
+
+void info_persistence(struct node *node, struct buffer *text)
+{
+	uint64_t changes = 0;
+
+	for (unsigned i = 0; i < node->worker_count; i++)
+		changes += counter_read(&node->workers[i]->lcore_counters.changes);
+	buffer_printf(text,
+		      "loading:0\r\n"
+		      "async_loading:0\r\n"
+		      "rdb_changes_since_last_save:%" PRIu64 "\r\n"
+		      "rdb_bgsave_in_progress:0\r\n"
+		      "aof_enabled:0\r\n"
+		      "aof_rewrite_in_progress:0\r\n"
+		      "aof_rewrite_scheduled:0\r\n",
+		      changes);
+}
+
+void info_replication(struct node *node, struct buffer *text)
+{
+	buffer_printf(text,
+		      "role:master\r\n"
+		      "connected_slaves:0\r\n"
+		      "master_failover_state:no-failover\r\n"
+		      "master_replid:%s\r\n"
+		      "master_repl_offset:0\r\n"
+		      "repl_backlog_active:0\r\n",
+		      server_of(node)->history_id);
+}
+
+static void append_cpu_time(struct buffer *text, int who, const char *suffix)
+{
+	struct rusage usage;
+
+	getrusage(who, &usage);
+	buffer_printf(text, "used_cpu_sys%s:%ld.%06ld\r\nused_cpu_user%s:%ld.%06ld\r\n", suffix,
+		      usage.ru_stime.tv_sec, usage.ru_stime.tv_usec, suffix, usage.ru_utime.tv_sec,
+		      usage.ru_utime.tv_usec);
+}
+
+void info_cpu(UNUSED struct node *node, struct buffer *text)
+{
+	append_cpu_time(text, RUSAGE_SELF, "");
+	append_cpu_time(text, RUSAGE_CHILDREN, "_children");
+}
+
+void info_cluster(UNUSED struct node *node, struct buffer *text)
+{
+	buffer_printf(text, "cluster_enabled:0\r\n");
+}
+
+void info_keyspace(struct node *node, struct buffer *text)
+{
+	uint64_t now_ms = clock_unix_ns() / NS_PER_MS;
+
+	for (unsigned db = 0; db < node->keyspace->database_count; db++) {
+		struct database_totals totals = keyspace_totals(node->keyspace, db);
+
+		if (totals.keys)
+			buffer_printf(text,
+				      "db%u:keys=%" PRIu64 ",expires=%" PRIu64 ",avg_ttl=%" PRIu64
+				      "\r\n",
+				      db, totals.keys, totals.expiring,
+				      MAX(totals.mean_expiry_ms, now_ms) - now_ms);
+	}
+}
