@@ -43,7 +43,12 @@ void call_notify(struct call *call, const struct key *key, enum event_class clas
 void call_shrunk(struct call *call, struct key *key, enum event_class class, const char *event,
 		 bool empty);
 
-/* Deletes a key that was opened with key_find(), for EVENT_EXPIRED or EVENT_EVICTED. */
+/*
+ * A handle on an entry that was met in a slot that the call holds, expired or not, with no hook
+ * run. Its name is a copy, which lasts until the lcore's next call of this.
+ */
+void call_find_entry(struct call *call, struct key *key, unsigned db, const struct entry *entry);
+/* Deletes such a key, for EVENT_EXPIRED or EVENT_EVICTED. */
 void call_discard(struct call *call, struct key *key, enum event_class cause);
 
 /* These need the whole node. `wait` returns only once the memory is free. -1 is every database. */

@@ -58,10 +58,11 @@ struct chore {
 };
 
 struct batch;
+struct lottery;
 
 struct worker {
 	struct node *node;
-	unsigned index;
+	unsigned index, numa_node;
 	uint64_t now_ns; /* monotonic, as of this iteration */
 	int64_t now_ms;	 /* Unix, as of this batch */
 	uint64_t ticks;	 /* when the last command ended */
@@ -77,6 +78,7 @@ struct worker {
 
 	/* The rest is the dispatcher's own. */
 	bool has_token;
+	bool wants_token, wanted_token; /* it lost the token in this iteration, and in the last */
 	bool restricted; /* only commands that are allowed beside a busy script may run */
 	unsigned depth;	 /* 1 inside call_keep_alive() */
 	unsigned held_count;
@@ -89,7 +91,9 @@ struct worker {
 	struct table sessions_by_id;
 	STAILQ_HEAD(, chore) chores;
 	struct batch *batches[DRIVER_POLL_DEPTH_MAX];
-	uint64_t upkeep_ns[FEATURE_COUNT], next_upkeep_ns, next_check_ns, kept_alive_ns;
+	uint64_t upkeep_ns[FEATURE_COUNT], next_upkeep_ns, next_check_ns, rest_until_ns;
+	struct lottery *(*lotteries)[2]; /* by database, then by whether only timed keys count */
+	struct buffer key_name;
 	uint64_t seen_safe_offset;
 	uint16_t held[SLOT_COUNT];
 	struct error_stats errors;
@@ -116,6 +120,12 @@ void worker_post(struct worker *worker, struct mail *mail);
 void worker_add_chore(struct worker *worker, struct chore *chore);
 /* Runs the feature's upkeep no later than this monotonic time. */
 void worker_schedule(struct worker *worker, enum feature_id feature, uint64_t at_ns);
+
+/*
+ * A slot that seems to hold keys, each as likely as its share of the database's `total`; -1 if there
+ * is none. With `timed_only`, both count only keys that expire or have members that do.
+ */
+int worker_sample_slot(struct worker *worker, unsigned db, uint64_t total, bool timed_only);
 
 /* NULL if it has closed, or is closing. */
 struct session *worker_session(const struct worker *worker, uint64_t id);

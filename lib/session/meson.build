@@ -1,4 +1,4 @@
 session = declare_dependency(
-  dependencies: [get_variable('resp', []), stream],
+  dependencies: [resp, stream],
   link_with: static_library('session', files('encode.c', 'gate.c', 'input.c'),
-                            dependencies: [get_variable('resp', []), stream]))
+                            dependencies: [resp, stream]))

@@ -1,0 +1,236 @@
+/* Parses the ready sessions' requests a batch at a time, and runs them in order. */
+#include "dispatch/internal.h"
+
+/* What one session may do in one iteration. */
+#define SHARE_REQUESTS 256
+#define SHARE_OUTPUT_BYTES (128 * KIB)
+
+#define NOT_RUNNABLE (SESSION_SUSPENDED | SESSION_CLOSING)
+
+enum parsed { PARSED_REQUEST, PARSED_NOTHING, PARSED_LATER };
+
+static void own_arrays(struct request *request, struct span *argv, uint32_t argc)
+{
+	request->argv = argv;
+	request->argc = argc;
+	request->keys = mem_alloc(argc * sizeof(*request->keys));
+	request->owns_arrays = true;
+}
+
+static void reject(struct session *session, const char *reason)
+{
+	struct call call = call_begin(session->worker);
+
+	call.out = session_outbox(session);
+	reply_error(&call, "ERR Protocol error: %s", reason);
+	logger_print(LOGGER_VERBOSE, "Protocol error from client id=%lu: %s", session->id, reason);
+	session->flags |= SESSION_CLOSING;
+}
+
+static struct resp_limits limits_of(const struct session *session)
+{
+	return (struct resp_limits){ session->worker->node->settings.bulk_bytes_max,
+				     session->flags & SESSION_NEEDS_AUTH };
+}
+
+/* Anything but a whole request that fits. Only the `first` unread one may be found at fault. */
+static NOINLINE enum parsed parse_unusual(struct session *session, struct span input, bool first,
+					  enum resp_status status, struct resp_request *found,
+					  struct request *request)
+{
+	if (status == RESP_INLINE) {
+		uint32_t argc;
+		struct span *argv = resp_split_line((struct span){ input.data, found->len }, &argc);
+
+		if (argv) {
+			own_arrays(request, argv, argc);
+			return PARSED_REQUEST;
+		}
+		strcpy(found->error, "unbalanced quotes in request");
+	} else if (status == RESP_INCOMPLETE) {
+		return PARSED_NOTHING;
+	} else if (status == RESP_NO_ROOM) {
+		struct resp_limits limits = limits_of(session);
+
+		if (!first)
+			return PARSED_LATER;
+		own_arrays(request, mem_alloc(found->argc * sizeof(struct span)), found->argc);
+		session->worker->node->parse(input, &limits, &session->input.progress,
+					     request->argv, request->argc, found);
+		return PARSED_REQUEST;
+	}
+	if (!first)
+		return PARSED_LATER;
+	reject(session, found->error);
+	return PARSED_NOTHING;
+}
+
+/* Adds up to `most` of the session's requests to the batch, without consuming them. */
+static void parse_run(struct worker *worker, struct batch *batch, struct run *run, uint32_t most)
+{
+	struct session *session = run->session;
+	struct resp_limits limits = limits_of(session);
+	struct resp_progress *progress = &session->input.progress, ahead = { 0 };
+	struct span input = session->input.unread;
+	struct resp_request found;
+
+	for (; input.len && run->count < most; run->count++, progress = &ahead) {
+		struct request *request = &batch->requests[batch->request_count];
+		struct span *argv = batch->arguments + batch->argument_count;
+		enum resp_status status =
+			worker->node->parse(input, &limits, progress, argv,
+					    BATCH_ARGUMENTS_MAX - batch->argument_count, &found);
+
+		*request = (struct request){ .argv = argv,
+					     .keys = batch->keys + batch->argument_count };
+		if (LIKELY(status == RESP_COMPLETE)) {
+			request->argc = found.argc;
+			batch->argument_count += found.argc;
+		} else {
+			enum parsed parsed = parse_unusual(session, input, run->count == 0, status,
+							   &found, request);
+
+			if (parsed != PARSED_REQUEST) {
+				run->exhausted = parsed == PARSED_NOTHING;
+				return;
+			}
+		}
+		request->len = found.len;
+		input = span_skip(input, found.len);
+		batch->request_count++;
+		if (LIKELY(request->argc)) {
+			request->command =
+				command_find(&worker->node->commands, request->argv, request->argc);
+			prefetch_hash_keys(worker, batch, request, session->db);
+		}
+	}
+	run->exhausted = input.len == 0;
+}
+
+static void add_session(struct worker *worker, struct batch *batch, struct session *session)
+{
+	struct run *run = &batch->runs[batch->run_count];
+	bool held_up = worker->restricted && !worker->node->busy;
+
+	session_enqueue(session, NULL);
+	if (UNLIKELY(session->flags & SESSION_RUNNING))
+		return;
+	*run = (struct run){ .session = session, .first = batch->request_count };
+	if (session->share == 0)
+		session->share = SHARE_REQUESTS;
+	/* The request after AUTH is parsed under other limits. */
+	if (LIKELY(!(session->flags & NOT_RUNNABLE) && !held_up))
+		parse_run(worker, batch, run,
+			  session->flags & SESSION_NEEDS_AUTH ?
+				  1 :
+				  MIN(session->share, BATCH_REQUESTS_MAX - batch->request_count));
+	if (run->count)
+		batch->run_count++;
+	else
+		session_conclude(session, !run->exhausted && session->input.unread.len);
+}
+
+/* Returns how many of the run's requests were executed. */
+static uint32_t execute_run(struct worker *worker, struct batch *batch, const struct run *run)
+{
+	struct session *session = run->session;
+	uint32_t done = 0;
+
+	for (; done < run->count && !batch->interrupted; done++) {
+		const struct request *request = &batch->requests[run->first + done];
+
+		if (lock_may_run_commands(worker) && UNLIKELY(worker_has_mail(worker))) {
+			worker_deliver_all(worker);
+			worker->ticks = clock_ticks();
+		}
+		if (UNLIKELY(session->flags & NOT_RUNNABLE) || !request_execute(session, request))
+			break;
+		input_consume(&session->input, request->len);
+	}
+	return done;
+}
+
+static void end_run(struct worker *worker, const struct batch *batch, const struct run *run,
+		    uint32_t done)
+{
+	struct session *session = run->session;
+	const struct stream *stream = session->stream;
+	bool has_more = done < run->count || !run->exhausted || batch->interrupted;
+
+	session->flags &= ~SESSION_RUNNING;
+	session->share -= done;
+	if (has_more && done == run->count && session->share &&
+	    outbox_end(&stream->out) - stream->sendable < SHARE_OUTPUT_BYTES) {
+		session_enqueue(session, NULL);
+		session->queue = &worker->ready;
+		TAILQ_INSERT_HEAD(&worker->ready, session, queue_link);
+		return;
+	}
+	session->share = 0;
+	session_conclude(session, has_more && session->input.unread.len);
+}
+
+static bool execute_batch(struct worker *worker, struct batch *batch)
+{
+	bool worked = false;
+
+	worker_read_clock(worker);
+	if (!worker->restricted)
+		prefetch_batch(worker, batch);
+	worker->ticks = clock_ticks();
+	for (batch->current_run = 0; batch->current_run < batch->run_count; batch->current_run++) {
+		const struct run *run = &batch->runs[batch->current_run];
+		uint32_t done = execute_run(worker, batch, run);
+
+		end_run(worker, batch, run, done);
+		worked |= done;
+	}
+	return worked;
+}
+
+static void clear(struct batch *batch)
+{
+	for (uint32_t i = 0; i < batch->request_count; i++) {
+		if (UNLIKELY(batch->requests[i].owns_arrays)) {
+			mem_free(batch->requests[i].argv);
+			mem_free(batch->requests[i].keys);
+		}
+	}
+	if (UNLIKELY(batch->interrupted))
+		buffer_free(&batch->detached);
+	batch->request_count = batch->argument_count = batch->run_count = batch->probe_count = 0;
+	batch->interrupted = false;
+}
+
+bool batch_serve(struct worker *worker)
+{
+	struct batch *batch = worker->batches[worker->depth];
+	bool worked = false;
+
+	while (!TAILQ_EMPTY(&worker->ready)) {
+		while (!TAILQ_EMPTY(&worker->ready) && batch->request_count < BATCH_REQUESTS_MAX)
+			add_session(worker, batch, TAILQ_FIRST(&worker->ready));
+		if (batch->run_count)
+			worked |= execute_batch(worker, batch);
+		clear(batch);
+	}
+	return worked;
+}
+
+void batch_interrupt(struct worker *worker)
+{
+	struct batch *batch = worker->batches[0];
+
+	if (batch->run_count == 0 || batch->interrupted)
+		return;
+
+	struct session *running = batch->runs[batch->current_run].session;
+
+	batch->interrupted = true;
+	running->flags |= SESSION_RUNNING;
+	batch->detached = input_detach(&running->input);
+	/* Nothing of theirs has been consumed, so they can simply be parsed again. */
+	for (uint32_t i = batch->current_run + 1; i < batch->run_count; i++)
+		session_enqueue(batch->runs[i].session, &worker->ready);
+	batch->run_count = batch->current_run + 1;
+}

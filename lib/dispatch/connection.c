@@ -1,0 +1,304 @@
+/* A session's life: accepted, fed, held to its limits, and closed. */
+#include "dispatch/internal.h"
+
+/* A client that is this far ahead of us is asked to wait. */
+#define THROTTLE_BYTES (256 * KIB)
+#define UNAUTHENTICATED_INPUT_BYTES_MAX MIB
+#define UNAUTHENTICATED_OUTPUT_BYTES_MAX (128 * KIB)
+#define TRIM_IDLE_NS (2 * NS_PER_S)
+#define CHECKED_SESSIONS_MIN 64
+#define CHECKS_PER_ROUND 10
+
+static struct span id_key(const void *item)
+{
+	const struct session *session = item;
+
+	return (struct span){ (const char *)&session->id, sizeof(session->id) };
+}
+
+struct session *worker_session(const struct worker *worker, uint64_t id)
+{
+	struct span key = { (const char *)&id, sizeof(id) };
+	struct session *session = table_find(&worker->sessions_by_id, hash_bytes(key), key, id_key);
+
+	return session && !(session->flags & SESSION_CLOSING) ? session : NULL;
+}
+
+static void give_turn(struct session *session)
+{
+	struct worker *worker = session->worker;
+
+	if (!session->queue || session->queue == &worker->gated)
+		session_enqueue(session, &worker->ready);
+}
+
+static void on_opened(struct stream *stream)
+{
+	struct worker *worker = stream->owner;
+	struct node *node = worker->node;
+
+	if (node->session_count++ >= node->settings.max_clients) {
+		node->session_count--;
+		counter_add(&worker->counters.rejected_connections, 1);
+		outbox_append(&stream->out, SPAN("-ERR max number of clients reached\r\n"));
+		stream_send(stream);
+		stream->ops->close(stream);
+		return;
+	}
+
+	struct session *session = mem_zalloc_aligned(sizeof(*session));
+
+	stream->owner = session;
+	session->stream = stream;
+	session->worker = worker;
+	session->protocol = 2;
+	session->id = ++node->sessions_opened * node->worker_count + worker->index;
+	session->created_ns = session->active_ns = worker->now_ns;
+	TAILQ_INSERT_TAIL(&worker->sessions, session, link);
+	table_insert(&worker->sessions_by_id, hash_bytes(id_key(session)), session, false, id_key);
+	counter_add(&worker->counters.total_connections_received, 1);
+	RUN_HOOKS(node, ALL_FEATURES, opened, session);
+}
+
+static void drop(struct session *session, const char *reason)
+{
+	char peer[ADDRESS_TEXT_MAX];
+
+	logger_print(LOGGER_WARNING, "Closing client id=%lu addr=%s: %s", session->id,
+		     address_format(&session->stream->peer, peer), reason);
+	session_abort(session);
+}
+
+static void on_received(struct stream *stream, struct span bytes)
+{
+	struct session *session = stream->owner;
+	struct worker *worker = session->worker;
+
+	counter_add(&worker->counters.total_net_input_bytes, bytes.len);
+	counter_add(&worker->counters.total_reads_processed, 1);
+	session->received_bytes += bytes.len;
+	session->active_ns = worker->now_ns;
+	if (UNLIKELY(session->flags & SESSION_CLOSING))
+		return;
+	if (UNLIKELY(input_add(&session->input, bytes)))
+		drop(session, "no memory for its request");
+	give_turn(session);
+}
+
+static void on_ended(struct stream *stream, int error)
+{
+	struct session *session = stream->owner;
+
+	/* Even after a reset, the requests that arrived whole still run. */
+	session->flags |= SESSION_ENDED;
+	if (error)
+		logger_print(LOGGER_VERBOSE, "Client id=%lu: %s", session->id, strerror(-error));
+	give_turn(session);
+}
+
+const struct stream_handler session_handler = { on_opened, on_received, on_ended };
+
+void session_wrote(struct session *session)
+{
+	if (UNLIKELY(session_exceeds_output_limit(session)))
+		return;
+	give_turn(session);
+	worker_notice(session->worker);
+}
+
+void session_resume(struct session *session)
+{
+	session->flags &= ~SESSION_SUSPENDED;
+	session->active_ns = session->worker->now_ns;
+	session_wrote(session);
+}
+
+void session_close(struct session *session)
+{
+	session->flags |= SESSION_CLOSING;
+	give_turn(session);
+	worker_notice(session->worker);
+}
+
+void session_abort(struct session *session)
+{
+	session->flags |= SESSION_ABORTED;
+	session_close(session);
+}
+
+static bool is_over_limit(struct session *session, size_t len)
+{
+	enum client_class class = session->flags & SESSION_SUBSCRIBED ? CLIENT_PUBSUB :
+				  session->flags & SESSION_MONITOR    ? CLIENT_REPLICA :
+									CLIENT_NORMAL;
+	const struct output_limit *limit = &session->worker->node->settings.output_limits[class];
+	uint64_t now_ns = session->worker->now_ns;
+
+	if (session->flags & SESSION_NEEDS_AUTH)
+		return len > UNAUTHENTICATED_OUTPUT_BYTES_MAX;
+	if (limit->hard_bytes && len >= (size_t)limit->hard_bytes)
+		return true;
+	if (!limit->soft_bytes || len < (size_t)limit->soft_bytes) {
+		if (session->over_soft_limit_ns)
+			session->over_soft_limit_ns = 0;
+		return false;
+	}
+	if (!session->over_soft_limit_ns)
+		session->over_soft_limit_ns = now_ns;
+	return (now_ns - session->over_soft_limit_ns) / NS_PER_S > (uint64_t)limit->soft_s;
+}
+
+bool session_exceeds_output_limit(struct session *session)
+{
+	if (session->flags & SESSION_ABORTED)
+		return true;
+	if (LIKELY(!is_over_limit(session, outbox_len(session_outbox(session)))))
+		return false;
+	counter_add(&session->worker->counters.client_output_buffer_limit_disconnections, 1);
+	drop(session, "it is past its output buffer limit");
+	return true;
+}
+
+static void keep_input(struct session *session)
+{
+	size_t limit = session->flags & SESSION_NEEDS_AUTH ?
+			       UNAUTHENTICATED_INPUT_BYTES_MAX :
+			       (size_t)session->worker->node->settings.query_bytes_max;
+	size_t queued = session->flags & SESSION_IN_MULTI ? session->facts.queued_bytes : 0;
+
+	if (UNLIKELY(session->flags & SESSION_CLOSING)) {
+		input_free(&session->input);
+	} else if (UNLIKELY(session->input.unread.len + queued > limit)) {
+		counter_add(&session->worker->counters.client_query_buffer_limit_disconnections, 1);
+		input_free(&session->input);
+		drop(session, "it is past its query buffer limit");
+	} else if (UNLIKELY(input_keep(&session->input))) {
+		drop(session, "no memory for its request");
+	}
+}
+
+static void send_output(struct session *session)
+{
+	struct stream *stream = session->stream;
+	struct worker *worker = session->worker;
+	uint64_t end = outbox_end(&stream->out);
+
+	if (UNLIKELY(gate_is_holding(&session->gate)))
+		end = gate_release(&session->gate, worker->seen_safe_offset, end);
+	if (end <= stream->sendable)
+		return;
+	session->sent_bytes += end - stream->sendable;
+	counter_add(&worker->counters.total_net_output_bytes, end - stream->sendable);
+	counter_add(&worker->counters.total_writes_processed, 1);
+	stream_send_until(stream, end);
+}
+
+static void throttle(struct session *session, bool on)
+{
+	if (UNLIKELY(on != !!(session->flags & SESSION_THROTTLED))) {
+		session->flags ^= SESSION_THROTTLED;
+		session->stream->ops->pause(session->stream, on);
+	}
+}
+
+void session_conclude(struct session *session, bool has_more)
+{
+	struct worker *worker = session->worker;
+
+	keep_input(session);
+	if (UNLIKELY(session_exceeds_output_limit(session))) {
+		session_enqueue(session, &worker->closed);
+		return;
+	}
+	send_output(session);
+	has_more &= !(session->flags & (SESSION_CLOSING | SESSION_SUSPENDED));
+	throttle(session, has_more && session->input.unread.len > THROTTLE_BYTES);
+	if (has_more) {
+		session_enqueue(session, &worker->later);
+	} else if (gate_is_holding(&session->gate)) {
+		session_enqueue(session, &worker->gated);
+	} else if (session->flags & (SESSION_CLOSING | SESSION_ENDED)) {
+		session->flags |= SESSION_CLOSING;
+		session_enqueue(session, &worker->closed);
+	} else {
+		session_enqueue(session, NULL);
+	}
+}
+
+static void forget_name(char **name)
+{
+	mem_free(*name);
+	*name = NULL;
+}
+
+void session_reset(struct session *session)
+{
+	session->flags &= ~(SESSION_REPLY_OFF | SESSION_REPLY_SKIP | SESSION_REPLY_SKIP_NEXT |
+			    SESSION_NO_TOUCH | SESSION_NO_EVICT);
+	RUN_HOOKS(session->worker->node, ALL_FEATURES, reset, session, false);
+	session->db = 0;
+	session->protocol = 2;
+	forget_name(&session->facts.name);
+}
+
+void session_destroy(struct session *session)
+{
+	struct worker *worker = session->worker;
+	struct stream *stream = session->stream;
+
+	session->flags |= SESSION_CLOSING;
+	RUN_HOOKS(worker->node, ALL_FEATURES, reset, session, true);
+	if (worker->next_to_check == session)
+		worker->next_to_check = TAILQ_NEXT(session, link);
+	session_enqueue(session, NULL);
+	TAILQ_REMOVE(&worker->sessions, session, link);
+	table_remove(&worker->sessions_by_id, hash_bytes(id_key(session)), session, id_key);
+	worker->node->session_count--;
+	if (session->flags & SESSION_ABORTED)
+		stream->ops->abort(stream);
+	else
+		stream->ops->close(stream);
+	input_free(&session->input);
+	gate_free(&session->gate);
+	forget_name(&session->facts.name);
+	forget_name(&session->facts.library_name);
+	forget_name(&session->facts.library_version);
+	mem_free(session);
+}
+
+void sessions_reap(struct worker *worker)
+{
+	while (!TAILQ_EMPTY(&worker->closed))
+		session_destroy(TAILQ_FIRST(&worker->closed));
+}
+
+static void check(struct session *session)
+{
+	const struct worker *worker = session->worker;
+	uint64_t timeout_ns = worker->node->settings.idle_timeout_s * NS_PER_S;
+	uint64_t idle_ns = worker->now_ns - MIN(session->active_ns, worker->now_ns);
+
+	if (session->queue || session_exceeds_output_limit(session))
+		return;
+	if (idle_ns > TRIM_IDLE_NS) {
+		input_trim(&session->input);
+		outbox_trim(session_outbox(session));
+	}
+	if (timeout_ns && idle_ns > timeout_ns &&
+	    !(session->flags & (SESSION_SUSPENDED | SESSION_SUBSCRIBED | SESSION_MONITOR))) {
+		logger_print(LOGGER_VERBOSE, "Closing idle client id=%lu", session->id);
+		session_close(session);
+	}
+}
+
+void sessions_check(struct worker *worker)
+{
+	size_t count = MAX(worker->sessions_by_id.count / CHECKS_PER_ROUND, CHECKED_SESSIONS_MIN);
+
+	if (!worker->next_to_check)
+		worker->next_to_check = TAILQ_FIRST(&worker->sessions);
+	for (; count && worker->next_to_check; count--) {
+		check(worker->next_to_check);
+		worker->next_to_check = TAILQ_NEXT(worker->next_to_check, link);
+	}
+}

@@ -1,0 +1,190 @@
+/* What the dispatcher's files share. */
+#pragma once
+
+#include "dispatch/dispatch.h"
+
+/* Runs a hook of each feature in `mask` that has it. */
+#define RUN_HOOKS(node, mask, hook, ...) \
+	do { \
+		FOR_EACH_BIT(hooked, mask) \
+			if ((node)->features[hooked]->hook) \
+				(node)->features[hooked]->hook(__VA_ARGS__); \
+	} while (0)
+
+#define ALL_FEATURES (FEATURE_BIT(FEATURE_COUNT) - 1)
+
+/* settings.c */
+
+extern const struct setting node_setting_rows[];
+
+/* batch.c: the requests that are parsed and prefetched together */
+
+#define BATCH_REQUESTS_MAX 64
+#define BATCH_ARGUMENTS_MAX 1024
+/* A request's later keys are prefetched while it runs. */
+#define PREFETCHED_KEYS_MAX 16
+
+struct request {
+	const struct command *command; /* NULL if unknown */
+	struct span *argv;
+	struct hashed_key *keys;
+	uint32_t argc, key_count;
+	size_t len;
+	bool keys_unknown; /* a count of keys is wrong */
+	bool owns_arrays;  /* `argv` and `keys` are on the heap, not in the batch */
+};
+
+/* Consecutive requests of one session. */
+struct run {
+	struct session *session;
+	uint32_t first, count;
+	bool exhausted; /* no other whole request follows */
+};
+
+/* One key on its way into the cache. */
+struct probe {
+	const struct shelf *shelf;
+	const struct request *request;
+	uint64_t hash;
+	unsigned step;
+	bool first_key;
+};
+
+struct batch {
+	uint32_t request_count, argument_count, run_count, probe_count;
+	uint32_t current_run;
+	bool interrupted;	/* a long command has given the later runs back */
+	struct buffer detached; /* the input that its arguments point into */
+	struct request requests[BATCH_REQUESTS_MAX];
+	struct run runs[BATCH_REQUESTS_MAX];
+	struct span arguments[BATCH_ARGUMENTS_MAX];
+	struct hashed_key keys[BATCH_ARGUMENTS_MAX];
+	struct probe probes[BATCH_REQUESTS_MAX * PREFETCHED_KEYS_MAX];
+};
+
+/* Serves every ready session. Returns whether any request ran. */
+bool batch_serve(struct worker *worker);
+/* Lets the network be polled under the running command. */
+void batch_interrupt(struct worker *worker);
+
+/* prefetch.c */
+
+void prefetch_hash_keys(struct worker *worker, struct batch *batch, struct request *request,
+			unsigned db);
+void prefetch_batch(struct worker *worker, struct batch *batch);
+void prefetch_later_keys(const struct call *call, uint32_t index);
+
+/* request.c */
+
+/* Returns false if the request has not run, and is to be offered again. */
+bool request_execute(struct session *session, const struct request *request);
+
+/* call.c */
+
+/* Runs the handler, its hooks and its statistics. Returns the time of its end. */
+uint64_t call_invoke(struct call *call, uint64_t start_ticks);
+void call_run_settlers(struct call *call);
+
+static inline uint64_t call_listeners(const struct call *call, enum hook_group group)
+{
+	return node_listeners(call->node, group) | (call->session ? call->session->listening : 0);
+}
+
+/* lock.c */
+
+/* After this many losses a request asks for the token, whose holder cannot lose. */
+#define LOSSES_MAX 8
+
+bool lock_declared(struct call *call, bool open);
+/* Releases all that the lcore holds, and returns the highest gate offset of those slots. */
+uint64_t lock_release(struct call *call);
+/* Around a handler with CMD_WHOLE_NODE or CMD_FREEZE. The others stay out until lock_release(). */
+void lock_stop_others(struct call *call);
+void lock_thaw_others(struct call *call);
+/* At the start of an iteration. False if the lcore must stand still. */
+bool lock_enter_iteration(struct worker *worker);
+void lock_leave_iteration(struct worker *worker);
+void lock_step_aside(struct worker *worker);
+
+/* Between commands: gives way if another lcore wants the whole node. */
+static inline bool lock_may_run_commands(struct worker *worker)
+{
+	if (UNLIKELY(atomic_load_explicit(&worker->node->ceiling, memory_order_relaxed) !=
+		     PHASE_COMMANDS))
+		lock_step_aside(worker);
+	return !worker->restricted;
+}
+
+static inline bool slot_try_lock(const struct worker *worker, struct slot *slot)
+{
+	uint8_t nobody = 0;
+
+	return (!atomic_load_explicit(&slot->wanted, memory_order_relaxed) || worker->has_token) &&
+	       atomic_compare_exchange_strong_explicit(&slot->holder, &nobody, worker->index + 1,
+						       memory_order_acquire, memory_order_relaxed);
+}
+
+static inline void slot_unlock(struct slot *slot)
+{
+	atomic_store_explicit(&slot->holder, 0, memory_order_release);
+}
+
+/* connection.c */
+
+/* Moves a session to the back of a queue, or with NULL out of any. */
+static inline void session_enqueue(struct session *session, struct session_queue *queue)
+{
+	if (session->queue)
+		TAILQ_REMOVE(session->queue, session, queue_link);
+	session->queue = queue;
+	if (queue)
+		TAILQ_INSERT_TAIL(queue, session, queue_link);
+}
+
+/* Ends its turn in this iteration: sends what it may, and applies its limits. */
+void session_conclude(struct session *session, bool has_more);
+bool session_exceeds_output_limit(struct session *session);
+/* Times out and trims some idle sessions. */
+void sessions_check(struct worker *worker);
+void sessions_reap(struct worker *worker);
+void session_destroy(struct session *session);
+
+/* worker.c */
+
+struct worker *worker_create(struct node *node, unsigned index, unsigned numa_node);
+void worker_wake(struct worker *worker);
+void worker_notice(struct worker *worker);
+/* Ends its sessions, and runs the mail and chores that are left. Returns whether there were any. */
+bool worker_drain(struct worker *worker);
+void worker_destroy(struct worker *worker);
+void worker_deliver_all(struct worker *worker);
+
+static inline bool worker_has_mail(const struct worker *worker)
+{
+	return atomic_load_explicit(&worker->mailbox, memory_order_relaxed);
+}
+
+static inline void worker_read_clock(struct worker *worker)
+{
+	worker->now_ms = (int64_t)(clock_unix_ns() / NS_PER_MS);
+}
+
+/* recency.c */
+
+uint32_t recency_counted(struct call *call, const struct entry *entry);
+
+/* The access bits for an entry that is being used or, if NULL, created. */
+static inline uint32_t recency_now(struct call *call, const struct entry *entry)
+{
+	if (UNLIKELY(call->node->access.by_frequency))
+		return recency_counted(call, entry);
+	return (uint64_t)call->now_ms / MS_PER_S % (1U << ENTRY_ACCESS_BITS);
+}
+
+/* reply.c */
+
+void reply_about_subcommand(struct call *call, const char *complaint);
+
+/* sample.c */
+
+void sample_free(struct worker *worker);

@@ -1,0 +1,256 @@
+/*
+ * Slots, the token and the whole node. Only the token's holder ever waits while it holds anything,
+ * so nothing deadlocks. Everyone else tries for a moment, then lets go and comes back.
+ */
+#include <sched.h>
+
+#include "dispatch/internal.h"
+
+/* About a microsecond or two, which outlasts nearly every command. */
+#define BRIEF_SPINS 64
+#define SPINS_BEFORE_YIELD 512
+
+static void wait_a_little(struct call *call, unsigned *spins)
+{
+	_mm_pause();
+	if (++*spins < SPINS_BEFORE_YIELD)
+		return;
+	/* The other lcore is in a long command, or shares this CPU. */
+	call_keep_alive(call);
+	sched_yield();
+}
+
+static bool restart(struct call *call)
+{
+	for (; call; call = call->outer)
+		call->flags |= CALL_RESTART;
+	return false;
+}
+
+bool call_try_take(struct call *call, unsigned index)
+{
+	struct worker *worker = call->worker;
+	struct slot *slot = &call->node->slots[index];
+
+	if (!call->node->locking)
+		return true;
+
+	unsigned holder = atomic_load_explicit(&slot->holder, memory_order_relaxed);
+
+	if (holder)
+		return holder == worker->index + 1;
+	if (!slot_try_lock(worker, slot))
+		return false;
+	worker->held[worker->held_count++] = index;
+	return true;
+}
+
+static NOINLINE bool take_contended(struct call *call, unsigned index)
+{
+	struct slot *slot = &call->node->slots[index];
+
+	if (call->worker->has_token) {
+		slot->wanted = true;
+		for (unsigned spins = 0; !call_try_take(call, index);)
+			wait_a_little(call, &spins);
+		slot->wanted = false;
+		return true;
+	}
+	for (unsigned spins = 0; spins < BRIEF_SPINS; spins++) {
+		_mm_pause();
+		if (call_try_take(call, index))
+			return true;
+	}
+	return restart(call);
+}
+
+bool call_take(struct call *call, unsigned slot)
+{
+	return LIKELY(call_try_take(call, slot)) || take_contended(call, slot);
+}
+
+static bool try_token(struct worker *worker)
+{
+	struct node *node = worker->node;
+	uint8_t me = worker->index + 1, nobody = 0;
+	uint8_t next = atomic_load_explicit(&node->token_next, memory_order_relaxed);
+
+	if ((next && next != me) || atomic_load_explicit(&node->token, memory_order_relaxed) ||
+	    !atomic_compare_exchange_strong(&node->token, &nobody, me))
+		return false;
+	if (next)
+		node->token_next = 0;
+	worker->has_token = true;
+	counter_add(&worker->lcore_counters.open_commands, 1);
+	return true;
+}
+
+bool call_enter_open_mode(struct call *call)
+{
+	struct worker *worker = call->worker;
+	uint8_t nobody = 0;
+
+	if (call_is_open(call))
+		return true;
+	for (unsigned spins = 0; spins < BRIEF_SPINS; spins++) {
+		if (try_token(worker))
+			return true;
+		_mm_pause();
+	}
+	/* Otherwise an lcore with a stream of scripts could keep the token to itself. */
+	if (call->session && call->session->losses == LOSSES_MAX)
+		atomic_compare_exchange_strong(&call->node->token_next, &nobody, worker->index + 1);
+	worker->wants_token = true;
+	return restart(call);
+}
+
+static ALWAYS_INLINE bool take_for(struct call *call, const struct command *command, unsigned index)
+{
+	return call_take(call, index) &&
+	       (LIKELY(!call->node->slots[index].spreaders) || !(command->flags & CMD_WRITE) ||
+		call_enter_open_mode(call));
+}
+
+bool lock_declared(struct call *call, bool open)
+{
+	struct worker *worker = call->worker;
+
+	if (UNLIKELY(open || call->command->flags & CMD_NEEDS_TOKEN) && !call_enter_open_mode(call))
+		return false;
+	for (uint32_t i = 0; i < call->key_count; i++) {
+		unsigned index = hash_slot(call->keys[i].hash);
+		const struct slot *slot = &call->node->slots[index];
+
+		if (!take_for(call, call->command, index))
+			return false;
+		call->now_ms = MAX(call->now_ms, slot->clock_ms);
+		counter_add(slot->owner == worker->index ? &worker->lcore_counters.own_slots :
+							   &worker->lcore_counters.borrowed_slots,
+			    1);
+	}
+	return true;
+}
+
+struct preparation {
+	struct call *call;
+	const struct command *command;
+	const struct span *argv;
+	bool taken;
+};
+
+static void prepare_key(void *context, uint32_t argument, UNUSED unsigned flags)
+{
+	struct preparation *work = context;
+
+	work->taken = work->taken &&
+		      take_for(work->call, work->command, slot_of(work->argv[argument]));
+}
+
+bool call_prepare(struct call *call, const struct command *command, const struct span *argv,
+		  uint32_t argc)
+{
+	struct preparation work = { call, command, argv, true };
+
+	if (!call->node->locking)
+		return true;
+
+	bool keys_known = command_keys(command, argv, argc, prepare_key, &work);
+
+	return work.taken &&
+	       ((keys_known && !(command->flags & CMD_NEEDS_TOKEN)) || call_enter_open_mode(call));
+}
+
+uint64_t lock_release(struct call *call)
+{
+	struct worker *worker = call->worker;
+	struct node *node = call->node;
+	uint64_t gate_offset = 0;
+
+	while (worker->held_count) {
+		struct slot *slot = &node->slots[worker->held[--worker->held_count]];
+
+		slot->clock_ms = MAX(slot->clock_ms, call->now_ms);
+		gate_offset = MAX(gate_offset, slot->gate_offset);
+		slot_unlock(slot);
+	}
+	if (UNLIKELY(node->many_numa_nodes))
+		mem_place(worker->numa_node);
+	if (UNLIKELY(worker->has_token)) {
+		worker->has_token = false;
+		if (atomic_load_explicit(&node->ceiling, memory_order_relaxed) != PHASE_COMMANDS)
+			node->ceiling = PHASE_COMMANDS;
+		atomic_store_explicit(&node->token, 0, memory_order_release);
+	}
+	return gate_offset;
+}
+
+/*
+ * The holder writes the ceiling and then reads the phases; an lcore writes its phase and then reads
+ * the ceiling. All four are sequentially consistent, so at least one side sees the other.
+ */
+static void lower_ceiling(struct call *call, enum phase ceiling)
+{
+	const struct node *node = call->node;
+
+	call->node->ceiling = ceiling;
+	for (unsigned lcore = 0, spins = 0; lcore < node->worker_count; lcore++)
+		while (lcore != call->worker->index && node->workers[lcore]->phase > ceiling)
+			wait_a_little(call, &spins);
+}
+
+void lock_stop_others(struct call *call)
+{
+	if (call->node->worker_count == 1)
+		return;
+	ASSERT(call->worker->has_token);
+	/* In two steps, so that nobody stands still while a long command ends elsewhere. */
+	lower_ceiling(call, PHASE_NETWORK);
+	if (call->command->flags & CMD_FREEZE)
+		lower_ceiling(call, PHASE_STILL);
+}
+
+void lock_thaw_others(struct call *call)
+{
+	if (call->node->ceiling == PHASE_STILL)
+		call->node->ceiling = PHASE_NETWORK;
+}
+
+bool lock_enter_iteration(struct worker *worker)
+{
+	const struct node *node = worker->node;
+
+	if (node->worker_count == 1)
+		return true;
+	for (enum phase phase = PHASE_COMMANDS; phase != PHASE_STILL; phase--) {
+		worker->phase = phase;
+		if (node->ceiling >= phase) {
+			worker->restricted = phase != PHASE_COMMANDS;
+			return true;
+		}
+	}
+	worker->phase = PHASE_STILL;
+	return false;
+}
+
+void lock_step_aside(struct worker *worker)
+{
+	if (worker->restricted)
+		return;
+	worker->restricted = true;
+	worker->phase = PHASE_NETWORK;
+}
+
+void lock_leave_iteration(struct worker *worker)
+{
+	struct node *node = worker->node;
+
+	if (node->worker_count == 1)
+		return;
+	/* The request that asked to be next has run elsewhere in the queue, or is gone. */
+	if (UNLIKELY(worker->wanted_token) && !worker->wants_token &&
+	    node->token_next == worker->index + 1)
+		node->token_next = 0;
+	worker->wanted_token = worker->wants_token;
+	worker->wants_token = false;
+	atomic_store_explicit(&worker->phase, PHASE_STILL, memory_order_release);
+}

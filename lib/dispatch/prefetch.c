@@ -1,0 +1,146 @@
+/*
+ * Brings a batch's keys into the cache before any of it runs: all the shelves, then all the
+ * buckets, then all the entries. The misses of one step overlap, where one lookup's cannot.
+ */
+#include "dispatch/internal.h"
+
+/* A probe's `step` is how many buckets it has yet looked at, until it turns to the value. */
+#define STEP_BUCKETS_MAX 3
+#define STEP_VALUE 16
+#define VALUE_BYTES_MAX 1024
+#define ROLLING_DISTANCE 8
+
+static void hash_argument(void *context, uint32_t argument, UNUSED unsigned flags)
+{
+	struct request *request = context;
+
+	ASSERT(request->key_count < request->argc);
+	request->keys[request->key_count++] =
+		(struct hashed_key){ hash_key(request->argv[argument]), argument };
+}
+
+void prefetch_hash_keys(struct worker *worker, struct batch *batch, struct request *request,
+			unsigned db)
+{
+	const struct command *command = request->command;
+
+	if (!command || !command_takes(command, request->argc))
+		return;
+	if (LIKELY(command->one_key))
+		hash_argument(request, 1, 0);
+	else
+		request->keys_unknown = !command_keys(command, request->argv, request->argc,
+						      hash_argument, request);
+
+	const struct database *database = keyspace_peek(worker->node->keyspace, db);
+	bool needs_slots = worker->node->locking || command->flags & CMD_WRITE;
+
+	for (uint32_t i = 0; database && i < MIN(request->key_count, PREFETCHED_KEYS_MAX); i++) {
+		uint64_t hash = request->keys[i].hash;
+		const struct shelf *shelf = &database->shelves[hash_slot(hash)];
+
+		__builtin_prefetch(shelf);
+		if (needs_slots)
+			__builtin_prefetch(&worker->node->slots[hash_slot(hash)]);
+		batch->probes[batch->probe_count++] =
+			(struct probe){ shelf, request, hash, .first_key = i == 0 };
+	}
+}
+
+static bool prefetch_value(const struct probe *probe)
+{
+	const struct request *request = probe->request;
+	const struct entry *entry = table_find(&probe->shelf->table, probe->hash,
+					       request->argv[request->keys[0].argument], entry_key);
+
+	if (!entry)
+		return false;
+	if (entry->form != FORM_INLINE)
+		return request->command->prefetch(entry, request->argv, request->argc,
+						  probe->step - STEP_VALUE);
+
+	struct span bytes = entry_bytes(entry);
+
+	for (size_t at = 0; at < MIN(bytes.len + CACHE_LINE_BYTES, VALUE_BYTES_MAX);
+	     at += CACHE_LINE_BYTES)
+		__builtin_prefetch(bytes.data + at);
+	return false;
+}
+
+/* Takes one step, under the slot's lock. Returns whether another would help. */
+static ALWAYS_INLINE bool advance(struct probe *probe)
+{
+	bool further = true;
+
+	if (probe->step == 0) {
+		table_prefetch_bucket(&probe->shelf->table, probe->hash);
+	} else if (probe->step >= STEP_VALUE) {
+		further = prefetch_value(probe);
+	} else if (table_prefetch_item(&probe->shelf->table, probe->hash, probe->step, &further)) {
+		probe->step = STEP_VALUE;
+		return probe->first_key && probe->request->command->prefetch;
+	}
+	return further && probe->step++ != STEP_BUCKETS_MAX;
+}
+
+static ALWAYS_INLINE bool advance_locked(struct worker *worker, struct probe *probe)
+{
+	struct slot *slot = &worker->node->slots[hash_slot(probe->hash)];
+
+	/* A prefetch cannot fault, so a leaf's bucket needs no lock: a stale address only misses. */
+	if (probe->step == 0) {
+		struct table table = shelf_glance(probe->shelf);
+
+		if (LIKELY(!table.inner)) {
+			table_prefetch_bucket(&table, probe->hash);
+			return ++probe->step;
+		}
+	}
+	if (!slot_try_lock(worker, slot))
+		return false;
+
+	bool further = advance(probe);
+
+	slot_unlock(slot);
+	return further;
+}
+
+void prefetch_batch(struct worker *worker, struct batch *batch)
+{
+	bool locking = worker->node->locking;
+
+	/* With one probe there is nothing to overlap. */
+	for (uint32_t count = batch->probe_count, left; count > 1; count = left) {
+		left = 0;
+		for (uint32_t i = 0; i < count; i++) {
+			struct probe probe = batch->probes[i];
+			bool further = locking ? advance_locked(worker, &probe) : advance(&probe);
+
+			batch->probes[left] = probe;
+			left += further;
+		}
+	}
+}
+
+/* The call holds all its keys' slots. */
+void prefetch_later_keys(const struct call *call, uint32_t index)
+{
+	const struct database *database = keyspace_database(call->node->keyspace, call->db);
+
+	for (uint32_t stage = 1; stage <= 3; stage++) {
+		uint32_t ahead = index + stage * ROLLING_DISTANCE;
+
+		if (ahead >= call->key_count)
+			return;
+
+		uint64_t hash = call->keys[ahead].hash;
+		const struct table *table = &database->shelves[hash_slot(hash)].table;
+
+		if (stage == 1)
+			table_prefetch_item(table, hash, 1, &(bool){ false });
+		else if (stage == 2)
+			table_prefetch_bucket(table, hash);
+		else
+			__builtin_prefetch(table);
+	}
+}

@@ -1,0 +1,115 @@
+#include "commands/commands.h"
+#include "engine/internal.h"
+#include "script/script.h"
+
+static const struct feature *const features[FEATURE_COUNT] = {
+	[FEATURE_ACL] = &acl_feature,
+	[FEATURE_EVICTION] = &eviction_feature,
+	[FEATURE_PUBSUB] = &pubsub_feature,
+	[FEATURE_SCRIPT] = &script_feature,
+	[FEATURE_CONNECTION] = &connection_feature,
+	[FEATURE_TRANSACTION] = &transaction_feature,
+	[FEATURE_BLOCKING] = &blocking_feature,
+	[FEATURE_TRACKING] = &tracking_feature,
+	[FEATURE_MONITOR] = &monitor_feature,
+	[FEATURE_NOTIFY] = &notify_feature,
+	[FEATURE_EXPIRY] = &expiry_feature,
+	[FEATURE_SERVER] = &server_feature,
+	[FEATURE_SLOWLOG] = &slowlog_feature,
+	[FEATURE_LATENCY] = &latency_feature,
+	[FEATURE_HOTKEYS] = &hotkeys_feature,
+	[FEATURE_DEBUG] = &debug_feature,
+	[FEATURE_KEY] = &key_feature,
+	[FEATURE_STRING] = &string_feature,
+	[FEATURE_BITMAP] = &bitmap_feature,
+	[FEATURE_HYPERLOGLOG] = &hyperloglog_feature,
+	[FEATURE_HASH] = &hash_feature,
+	[FEATURE_SET] = &set_feature,
+	[FEATURE_LIST] = &list_feature,
+	[FEATURE_ZSET] = &zset_feature,
+	[FEATURE_GEO] = &geo_feature,
+	[FEATURE_STREAM] = &stream_feature,
+	[FEATURE_SORT] = &sort_feature,
+};
+
+struct engine *engine_create(void)
+{
+	uint64_t seed;
+
+	random_secret(&seed, sizeof(seed));
+	hashing_setup(seed);
+	mem_thread_start(0);
+
+	struct engine *engine = mem_zalloc(sizeof(*engine));
+
+	engine->node = node_create(features);
+	config_add(engine->node->config, engine_setting_rows, &engine->settings);
+	return engine;
+}
+
+struct node *engine_node(struct engine *engine)
+{
+	return engine->node;
+}
+
+static void run_lcore(void *context, unsigned index)
+{
+	const struct node *node = context;
+
+	worker_run(node->workers[index]);
+}
+
+int engine_start(struct engine *engine, struct buffer *error)
+{
+	struct node *node = engine->node;
+	int result = lcores_parse(&engine->lcores, engine->settings.lcores, error);
+
+	if (result)
+		return result;
+	lcores_avoid(&engine->lcores);
+	node->identity.port = engine->settings.port;
+	node->identity.unix_socket = engine->settings.unix_socket;
+	result = node_start(node, &engine->lcores, error);
+	if (!result)
+		result = engine_listen(engine, error);
+	if (result)
+		return result;
+	for (unsigned lcore = 0; lcore < engine->lcores.count; lcore++) {
+		struct driver *drivers[POLLER_DRIVERS_MAX];
+		unsigned count = 0;
+
+		if (engine->port)
+			drivers[count++] = engine->port->drivers[lcore];
+		drivers[count++] = engine->sockets->drivers[lcore];
+		worker_set_drivers(node->workers[lcore], drivers, count, engine->lcores.share_cpus);
+	}
+	mem_publish();
+	node->identity.startup_bytes = mem_used();
+	engine->threads = lcores_start(&engine->lcores, run_lcore, node);
+	return 0;
+}
+
+static void close_network(struct network **network)
+{
+	if (*network)
+		(*network)->ops->destroy(*network);
+	*network = NULL;
+}
+
+void engine_wait(struct engine *engine)
+{
+	if (engine->threads)
+		lcores_join(engine->threads);
+	engine->threads = NULL;
+	node_finish(engine->node);
+	close_network(&engine->port);
+	close_network(&engine->sockets);
+}
+
+void engine_destroy(struct engine *engine)
+{
+	node_stop(engine->node);
+	engine_wait(engine);
+	node_destroy(engine->node);
+	mem_free(engine);
+}
