@@ -10,7 +10,7 @@
 #define EXPANDED(x) STRING(x)
 
 /* Huge pages spare a random lookup its TLB misses. One arena keeps freed memory reusable by all. */
-const char *malloc_conf = "thp:always,narenas:1,cache_oblivious:false";
+const char *malloc_conf = "thp:always,narenas:1";
 
 struct numa_arena {
 	extent_hooks_t hooks; /* first, so that a hook finds the rest */

@@ -15,10 +15,12 @@ enum call_flag {
 	CALL_OWN_EFFECTS = 1 << 2, /* it has used call_effect() */
 	CALL_RESTART = 1 << 3,	   /* it could not get a lock, and will be run again */
 	CALL_SECRET = 1 << 4,	   /* its arguments hold a password: logs must not show them */
+	CALL_NO_WRITES = 1 << 8,   /* admission has found that this script cannot write */
 	/* Inner calls inherit these. Under any of them a command must not block. */
 	CALL_IN_TRANSACTION = 1 << 5,
 	CALL_IN_SCRIPT = 1 << 6,
-	CALL_WOKEN = 1 << 7, /* a blocked command, run again for a client that may be on another lcore */
+	CALL_WOKEN =
+		1 << 7, /* a blocked command, run again for a client that may be on another lcore */
 };
 
 struct call {

@@ -3,7 +3,12 @@
 
 #include "dispatch/feature.h"
 
-enum client_class { CLIENT_NORMAL, CLIENT_REPLICA, CLIENT_PUBSUB, CLIENT_CLASS_COUNT };
+enum client_class {
+	CLIENT_NORMAL,
+	CLIENT_REPLICA,
+	CLIENT_PUBSUB,
+	CLIENT_CLASS_COUNT
+};
 
 struct output_limit {
 	int64_t hard_bytes, soft_bytes, soft_s; /* 0 for none */
@@ -41,7 +46,11 @@ struct slot {
 };
 
 /* What an lcore is doing, and the most that the token's holder allows the others to do. */
-enum phase { PHASE_STILL, PHASE_NETWORK, PHASE_COMMANDS };
+enum phase {
+	PHASE_STILL,
+	PHASE_NETWORK,
+	PHASE_COMMANDS
+};
 
 /* What the engine tells the node about the process. */
 struct node_identity {
@@ -66,8 +75,10 @@ struct node {
 	_Atomic uint64_t listening[HOOK_GROUP_COUNT];
 	/* While not zero, expired keys read as absent but stay, and nothing is evicted. */
 	_Atomic unsigned keep_data;
-	/* Scripts past their time limit. Then requests that cannot run still go through admission. */
+	/* Scripts past their time limit. Then requests that cannot run still go through admission.
+	 */
 	_Atomic unsigned busy;
+	_Atomic bool active_expiry_off;
 	_Atomic bool stopping;
 	_Atomic uint8_t ceiling; /* enum phase */
 
@@ -93,7 +104,8 @@ struct node {
 
 /* Registers the features, indexed by id with gaps allowed, and their settings. */
 struct node *node_create(const struct feature *const features[FEATURE_COUNT]);
-/* Once the settings are read: makes the keyspace and a worker for each lcore, and starts features. */
+/* Once the settings are read: makes the keyspace and a worker for each lcore, and starts features.
+ */
 int node_start(struct node *node, const struct lcores *lcores, struct buffer *error);
 /* Asks every worker to return. From any thread. */
 void node_stop(struct node *node);

@@ -54,9 +54,9 @@ static int listen_on_addresses(struct engine *engine, struct buffer *error)
 			continue;
 		buffer_printf(error, "Cannot listen on %s port %ld: %s. %s", name, settings->port,
 			      strerror(-result),
-			      result == -EADDRINUSE || result == -EACCES ?
-				      "Choose another `port`." :
-				      "Set `bind` to an address of this host.");
+			      result == -EADDRINUSE || result == -EACCES
+				      ? "Choose another `port`."
+				      : "Set `bind` to an address of this host.");
 		return result;
 	}
 	return opened;
@@ -93,6 +93,7 @@ static int listen_on_port(struct engine *engine, struct buffer *error)
 			.eal_args = settings->dpdk_eal_args,
 			.lcores = &engine->lcores,
 			.connections_max = engine->node->settings.max_clients,
+			.exception_path = true,
 		},
 		error);
 	if (!engine->port)

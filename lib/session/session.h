@@ -37,6 +37,7 @@ struct session_facts {
 	const char *user_name;			     /* NULL for the default user */
 	uint32_t channels, patterns, shard_channels;
 	uint32_t queued_commands, watched_keys;
+	bool queued_writes;  /* its transaction may write or publish */
 	size_t queued_bytes; /* counts towards client-query-buffer-limit */
 	uint64_t redirect_id;
 };

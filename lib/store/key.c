@@ -194,12 +194,20 @@ void key_set_object(struct key *key, enum type type, struct object *object, int6
 		key_set_members_due(key, object->members_due_ms);
 }
 
+char *key_new_string(struct key *key, size_t len, int64_t expiry_ms)
+{
+	if (LIKELY(len <= STRING_INLINE_BYTES_MAX))
+		return key_set_inline(key, TYPE_STRING, len, expiry_ms);
+
+	struct blob *blob = blob_create(len);
+
+	set_blob(key, blob, expiry_ms);
+	return blob->data;
+}
+
 void key_set_string(struct key *key, struct span value, int64_t expiry_ms)
 {
-	if (LIKELY(value.len <= STRING_INLINE_BYTES_MAX))
-		span_copy(key_set_inline(key, TYPE_STRING, value.len, expiry_ms), value);
-	else
-		set_blob(key, blob_from(value), expiry_ms);
+	span_copy(key_new_string(key, value.len, expiry_ms), value);
 }
 
 char *key_resize(struct key *key, size_t len)
@@ -230,8 +238,8 @@ char *key_edit_string(struct key *key, size_t len)
 		store_u64((char *)entry_bytes(key->entry).data, (uintptr_t)blob);
 		bytes = blob->data;
 	} else {
-		bytes = len == old_len ? (char *)entry_bytes(key->entry).data :
-					 key_resize(key, len);
+		bytes = len == old_len ? (char *)entry_bytes(key->entry).data
+				       : key_resize(key, len);
 	}
 	if (len > old_len)
 		memset(bytes + old_len, 0, len - old_len);

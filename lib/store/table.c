@@ -103,10 +103,12 @@ static void pour(struct table *into, unsigned depth, const struct table *from, t
 static NOINLINE void rebuild(struct table *table, unsigned depth, size_t count,
 			     table_key_fn *key_of)
 {
-	struct table old = *table;
+	/* Built aside: SCAN skips a table whose count, read without the lock, is zero. */
+	struct table rebuilt;
 
-	shape(table, depth, count);
-	pour(table, depth, &old, key_of);
+	shape(&rebuilt, depth, count);
+	pour(&rebuilt, depth, table, key_of);
+	*table = rebuilt;
 }
 
 void table_insert(struct table *table, uint64_t hash, void *item, bool marked, table_key_fn *key_of)
@@ -156,8 +158,8 @@ void table_replace(struct table *table, uint64_t hash, const void *item, void *w
 
 static bool is_sparse(const struct table *table)
 {
-	return table->inner ? table->count < MERGE_BELOW_ITEMS :
-			      table->count < capacity_of(table->bucket_count) / 4 &&
+	return table->inner ? table->count < MERGE_BELOW_ITEMS
+			    : table->count < capacity_of(table->bucket_count) / 4 &&
 				      table->bucket_count > 1;
 }
 

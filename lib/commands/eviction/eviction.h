@@ -1,0 +1,44 @@
+/* Keeps the node within `maxmemory`. */
+#pragma once
+
+#include "dispatch/dispatch.h"
+
+/* In the order of `maxmemory-policy`'s choices. */
+enum eviction_policy {
+	EVICT_VOLATILE_LRU,
+	EVICT_VOLATILE_LFU,
+	EVICT_VOLATILE_RANDOM,
+	EVICT_VOLATILE_TTL,
+	EVICT_VOLATILE_LRM,
+	EVICT_ALLKEYS_LRU,
+	EVICT_ALLKEYS_LFU,
+	EVICT_ALLKEYS_RANDOM,
+	EVICT_ALLKEYS_LRM,
+	EVICT_NOTHING,
+};
+
+#define EVICTION_SAMPLES_MAX 64
+
+struct eviction {
+	int64_t limit_bytes;
+	int policy;
+	int64_t samples, tenacity, log_factor, decay_minutes;
+};
+
+/* Memory in use, less what is already on its way to being freed. */
+static inline size_t eviction_counted_bytes(const struct node *node)
+{
+	size_t used = mem_used();
+
+	return used - MIN(used, atomic_load_explicit(&node->keyspace->reaping_bytes,
+						     memory_order_relaxed));
+}
+
+/* Whether the running request was admitted with memory full and nothing left to evict. */
+bool eviction_is_refusing(const struct call *call);
+
+/*
+ * Evicts a few keys, or fewer if memory falls to `goal_bytes`. The lcore holds no slot. Returns
+ * false if the policy allows no key to go.
+ */
+bool eviction_round(struct worker *worker, const struct eviction *settings, size_t goal_bytes);
