@@ -20,7 +20,7 @@ void mem_place(UNUSED unsigned numa_node)
 
 static void *counted(void *block)
 {
-	balance += mem_size(block);
+	balance += malloc_usable_size(block);
 	return block;
 }
 
