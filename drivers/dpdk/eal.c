@@ -1,0 +1,203 @@
+#include <glob.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <rte_eal.h>
+#include <rte_errno.h>
+#include <rte_log.h>
+
+#include "dpdk/eal.h"
+#include "dpdk/refuse.h"
+
+#define COMPLAINT_BYTES_MAX 200
+
+static struct {
+	bool running;
+	_Atomic bool starting;
+	FILE *log, *chatter, *real_stdout, *real_stderr;
+	struct buffer words; /* the EAL keeps pointers into its arguments */
+	char complaint[COMPLAINT_BYTES_MAX];
+} eal;
+
+/* With any of these, the user has taken charge of DPDK's memory. */
+static const char *const memory_options[] = { "--no-huge",    "--in-memory",
+					      "--huge-",      "--socket-mem",
+					      "--legacy-mem", "--file-prefix",
+					      "-m",	      NULL };
+static const char *const cpu_options[] = {
+	"-l", "-c", "-s", "-S", "--lcores", "--main-lcore", NULL
+};
+static const char *const bus_options[] = { "-a", "--allow", "-b", "--block", "--no-pci", NULL };
+static const char *const exiting_options[] = { "-h", "--help", NULL };
+
+static struct span without_newline(const char *text, size_t len)
+{
+	while (len && (text[len - 1] == '\n' || text[len - 1] == '.'))
+		len--;
+	return (struct span){ text, len };
+}
+
+static ssize_t write_log(void *cookie UNUSED, const char *text, size_t len)
+{
+	struct span line = without_newline(text, len);
+	int level = rte_log_cur_msg_loglevel();
+	bool serious = level <= (int)RTE_LOG_WARNING;
+
+	if (eal.starting && level <= (int)RTE_LOG_ERR && !*eal.complaint)
+		snprintf(eal.complaint, sizeof(eal.complaint), "%.*s", SPAN_ARGS(line, len));
+	logger_print(serious && !eal.starting ? LOGGER_WARNING : LOGGER_VERBOSE, "DPDK: %.*s",
+		     SPAN_ARGS(line, len));
+	return (ssize_t)len;
+}
+
+static ssize_t write_chatter(void *cookie UNUSED, const char *text, size_t len)
+{
+	logger_print(LOGGER_DEBUG, "DPDK: %.*s", SPAN_ARGS(without_newline(text, len), len));
+	return (ssize_t)len;
+}
+
+/* The EAL's usage text, libbpf and libxdp go around rte_log(), to the standard streams. */
+static void capture_output(void)
+{
+	eal.log = fopencookie(NULL, "w", (cookie_io_functions_t){ .write = write_log });
+	eal.chatter = fopencookie(NULL, "w", (cookie_io_functions_t){ .write = write_chatter });
+	ASSERT(eal.log && eal.chatter);
+	setlinebuf(eal.chatter);
+	rte_openlog_stream(eal.log);
+	eal.real_stdout = stdout;
+	eal.real_stderr = stderr;
+	stdout = stderr = eal.chatter;
+	eal.starting = true;
+}
+
+void eal_end_start_up(void)
+{
+	if (!eal.starting)
+		return;
+	eal.starting = false;
+	stdout = eal.real_stdout;
+	stderr = eal.real_stderr;
+	fclose(eal.chatter);
+}
+
+const char *eal_take_complaint(int error_number)
+{
+	static char taken[COMPLAINT_BYTES_MAX];
+
+	snprintf(taken, sizeof(taken), "%s",
+		 *eal.complaint ? eal.complaint : rte_strerror(error_number));
+	*eal.complaint = '\0';
+	return taken;
+}
+
+static bool has_option(const char *arguments, const char *const *options)
+{
+	for (const char *word = arguments; *(word += strspn(word, " \t"));
+	     word += strcspn(word, " \t"))
+		for (const char *const *option = options; *option; option++)
+			if (strncmp(word, *option, strlen(*option)) == 0)
+				return true;
+	return false;
+}
+
+static size_t free_huge_bytes(void)
+{
+	glob_t pools;
+	size_t total = 0;
+
+	if (glob("/sys/kernel/mm/hugepages/hugepages-*kB/free_hugepages", 0, NULL, &pools) != 0)
+		return 0;
+	for (size_t i = 0; i < pools.gl_pathc; i++) {
+		FILE *file = fopen(pools.gl_pathv[i], "re");
+		size_t pages;
+
+		if (!file)
+			continue;
+		if (fscanf(file, "%zu", &pages) == 1)
+			total +=
+				pages * KIB * strtoul(strchr(pools.gl_pathv[i], '-') + 1, NULL, 10);
+		fclose(file);
+	}
+	globfree(&pools);
+	return total;
+}
+
+/* Neither way of getting memory leaves files behind, so nodes on one host never meet. */
+static void compose_arguments(struct buffer *words, const struct eal_options *options)
+{
+	const char *extra = options->extra_arguments;
+
+	buffer_printf(words, "shrike --no-telemetry --lcores 0@%u", options->cpu);
+	if (options->device->kind == DEVICE_HARDWARE)
+		buffer_printf(words, " -a %s", options->device->arguments.data);
+	else if (!has_option(extra, bus_options))
+		buffer_printf(words, " --no-pci");
+
+	if (has_option(extra, memory_options))
+		buffer_printf(words, " --no-shconf");
+	else if (free_huge_bytes() >= options->heap_bytes)
+		buffer_printf(words, " --in-memory");
+	else
+		buffer_printf(words, " --no-shconf --no-huge -m %zu", options->heap_bytes / MIB);
+	buffer_printf(words, " %s", extra);
+}
+
+/* Returns how many of the words the EAL did not take, or a negative errno. */
+static int initialise(char *words)
+{
+	struct buffer array = { 0 };
+	cpu_set_t affinity;
+	int count = 0;
+
+	for (char *word; (word = strtok_r(words, " \t", &words)); count++)
+		*(char **)buffer_extend(&array, sizeof(word)) = word;
+	*(char **)buffer_extend(&array, sizeof(char *)) = NULL;
+
+	pthread_getaffinity_np(pthread_self(), sizeof(affinity), &affinity);
+
+	int taken = rte_eal_init(count, (char **)array.data);
+
+	pthread_setaffinity_np(pthread_self(), sizeof(affinity), &affinity);
+	buffer_free(&array);
+	eal.running = taken >= 0;
+	return taken < 0 ? -MAX(rte_errno, 1) : count - 1 - taken;
+}
+
+int eal_start(const struct eal_options *options, struct buffer *error)
+{
+	const char *extra = options->extra_arguments;
+
+	if (has_option(extra, cpu_options))
+		return REFUSE(error, "dpdk-eal-args '%s' chooses CPUs: set lcores instead", extra);
+	if (has_option(extra, exiting_options))
+		return REFUSE(error, "dpdk-eal-args '%s' asks for help: remove that", extra);
+	/* libxdp's dispatcher pins programs in a file system, where they outlive a killed node. */
+	setenv("LIBXDP_SKIP_DISPATCHER", "1", 0);
+	capture_output();
+	compose_arguments(&eal.words, options);
+	logger_print(LOGGER_VERBOSE, "Starting DPDK as: %s", eal.words.data);
+
+	int left = initialise(eal.words.data);
+
+	if (left == 0)
+		return 0;
+	if (*extra)
+		return REFUSE(error,
+			      "DPDK did not start with dpdk-eal-args '%s' (%s): correct them from "
+			      "DPDK's list of EAL parameters, or remove them",
+			      extra,
+			      left > 0 ? "a word is not an option" : eal_take_complaint(-left));
+	return REFUSE(error, "DPDK did not start on dpdk-device '%s' (%s): %s",
+		      options->device->name, eal_take_complaint(abs(left)),
+		      device_advice(options->device));
+}
+
+void eal_stop(void)
+{
+	if (eal.running)
+		rte_eal_cleanup();
+	eal.running = false;
+	eal_end_start_up();
+	buffer_free(&eal.words);
+}

@@ -1,0 +1,26 @@
+/* DPDK's Environment Abstraction Layer: its arguments, its memory and its log. One per process. */
+#pragma once
+
+#include "dpdk/device.h"
+
+struct eal_options {
+	const struct device *device;
+	const char *extra_arguments;
+	unsigned cpu; /* an lcore's, which the EAL keeps its own threads off */
+	size_t heap_bytes;
+};
+
+/* Leaves the caller's CPU affinity as it was. On failure, appends the fix to `error`. */
+int eal_start(const struct eal_options *options, struct buffer *error);
+
+/*
+ * From eal_start() until this, whatever DPDK and its libraries print is logged only as detail, so
+ * that a failed start gives one line. Afterwards DPDK's errors are warnings in our log.
+ */
+void eal_end_start_up(void);
+
+/* The first error that DPDK logged since the last call, or else the text of `error_number`. */
+const char *eal_take_complaint(int error_number);
+
+/* Does nothing if the EAL did not start. */
+void eal_stop(void);

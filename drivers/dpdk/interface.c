@@ -1,0 +1,188 @@
+/* Builds the driver from its settings, and takes it apart. */
+#include "dpdk/dpdk.h"
+#include "dpdk/eal.h"
+#include "dpdk/exception.h"
+#include "dpdk/fragments.h"
+#include "dpdk/refuse.h"
+
+/* Flows outnumber clients by those in TIME-WAIT, and `maxclients` may be raised later. */
+#define FLOWS_MIN (128 * 1024)
+#define FLOWS_SPARE_PER_LANE (16 * 1024)
+#define HEAP_BYTES_PER_FLOW 160
+#define HEAP_SPARE_BYTES (24 * MIB)
+#define UNPRIVILEGED_PORT_MIN 1024
+#define SOURCE_PORTS_MIN 1024
+
+static struct interface *interface_of(struct network *network)
+{
+	return CONTAINER_OF(network, struct interface, network);
+}
+
+static int interface_listen(struct network *network, const struct listen_options *options)
+{
+	struct interface *interface = interface_of(network);
+	uint16_t port = options->address.port;
+	enum port_use use = interface_port_use(interface, port);
+	int result = use == PORT_LISTENING || use == PORT_KERNEL_SERVES ? -EADDRINUSE : 0;
+
+	for (unsigned i = 0; i < interface->lane_count && result == 0; i++)
+		result = tcp_listen(interface->lanes[i]->tcp, port, options->backlog,
+				    options->handler);
+	if (result == 0)
+		interface->port_uses[port] = PORT_LISTENING;
+	return result;
+}
+
+static void interface_destroy(struct network *network)
+{
+	struct interface *interface = interface_of(network);
+
+	if (interface->exception)
+		exception_stop(interface->exception);
+	for (unsigned i = 0; i < interface->lane_count; i++)
+		lane_destroy(interface->lanes[i]);
+	if (interface->fragments)
+		fragments_destroy(interface->fragments);
+	neighbours_free(&interface->neighbours);
+	port_close(&interface->port);
+	eal_stop();
+	device_free(&interface->device);
+	mem_free(interface);
+}
+
+/* The kernel shares our address, so each of us connects from ports of its own. */
+static int choose_source_ports(struct interface *interface, bool shared, struct buffer *error)
+{
+	struct port_range kernel = kernel_ephemeral_ports();
+	int below = kernel.min - UNPRIVILEGED_PORT_MIN, above = UINT16_MAX - kernel.max;
+
+	if (MAX(below, above) >= SOURCE_PORTS_MIN)
+		interface->source_ports =
+			below > above ? (struct port_range){ UNPRIVILEGED_PORT_MIN, kernel.min - 1 }
+				      : (struct port_range){ kernel.max + 1, UINT16_MAX };
+	else if (!shared)
+		interface->source_ports = (struct port_range){ UNPRIVILEGED_PORT_MIN, UINT16_MAX };
+	else
+		return REFUSE(error, "The kernel leaves dpdk-address too few source ports: run "
+				     "sysctl net.ipv4.ip_local_port_range='4096 65535'");
+	return 0;
+}
+
+static int read_options(struct interface *interface, const struct dpdk_options *options,
+			struct buffer *error)
+{
+	char holder[IFNAMSIZ];
+
+	if (subnet_parse(&interface->subnet, options->address, options->gateway, error) < 0 ||
+	    device_parse(&interface->device, options->device, error) < 0)
+		return -EINVAL;
+	if ((options->exception_path || *interface->device.interface) &&
+	    kernel_has_address(interface->subnet.address, holder))
+		return REFUSE(error,
+			      "dpdk-address '%s' already belongs to %s: choose a free address, or "
+			      "remove it from there",
+			      options->address, holder);
+	return choose_source_ports(interface, options->exception_path, error);
+}
+
+static unsigned flows_per_lane(const struct dpdk_options *options)
+{
+	return MAX(2 * (size_t)options->connections_max, FLOWS_MIN) / options->lcores->count +
+	       FLOWS_SPARE_PER_LANE;
+}
+
+static int start_eal(const struct interface *interface, const struct dpdk_options *options,
+		     struct buffer *error)
+{
+	const struct lcores *lcores = options->lcores;
+	struct eal_options eal = {
+		.device = &interface->device,
+		.extra_arguments = options->eal_args,
+		.heap_bytes =
+			port_heap_bytes(&interface->device, lcores->count) +
+			(size_t)flows_per_lane(options) * lcores->count * HEAP_BYTES_PER_FLOW +
+			FRAGMENTS_HEAP_BYTES + HEAP_SPARE_BYTES,
+	};
+
+	while (!CPU_ISSET(eal.cpu, &lcores->cpus[0]))
+		eal.cpu++;
+	return eal_start(&eal, error);
+}
+
+static int create_lanes(struct interface *interface, const struct dpdk_options *options,
+			struct buffer *error)
+{
+	interface->fragments = fragments_create();
+
+	int result = interface->fragments ? neighbours_init(&interface->neighbours) : -ENOMEM;
+
+	for (unsigned i = 0; i < options->lcores->count && result == 0; i++)
+		result = lane_create(interface, options->lcores->numa_nodes[i],
+				     flows_per_lane(options));
+	if (result == 0)
+		return 0;
+	return REFUSE(error, "Cannot set up the DPDK port's lcores (%s): %s", strerror(-result),
+		      result == -ENOMEM ? "reserve more huge pages, or raise -m in dpdk-eal-args"
+					: "raise the limit on open files");
+}
+
+static int open_exception_path(struct interface *interface, const uint16_t *kernel_ports,
+			       struct buffer *error)
+{
+	for (const uint16_t *port = kernel_ports; port && *port; port++)
+		interface->port_uses[*port] = PORT_KERNEL_SERVES;
+	interface->exception = exception_start(interface);
+	if (interface->exception)
+		return 0;
+	if (kernel_ports && *kernel_ports)
+		return REFUSE(error,
+			      "Cannot share dpdk-address with the kernel through a TAP (%s): "
+			      "run as root, with /dev/net/tun present",
+			      strerror(errno));
+	logger_print(LOGGER_WARNING,
+		     "Cannot create a TAP (%s), so the kernel cannot use dpdk-address",
+		     strerror(errno));
+	return 0;
+}
+
+static void log_summary(const struct interface *interface, const struct dpdk_options *options)
+{
+	const struct port *port = &interface->port;
+	const char *steering = interface->lane_count == 1 ? "no"
+			       : port->plan.rss		  ? "RSS"
+							  : "software";
+
+	logger_print(LOGGER_NOTICE,
+		     "DPDK port %s is %s at " RTE_ETHER_ADDR_PRT_FMT ": queues %u, lcores %u, "
+		     "%s steering, %s checksums, %s, %s pages, gateway %s, TAP %s",
+		     interface->device.name, options->address, RTE_ETHER_ADDR_BYTES(&port->mac),
+		     port->plan.queues, interface->lane_count, steering,
+		     port->plan.tx_offloads & RTE_ETH_TX_OFFLOAD_TCP_CKSUM ? "offloaded"
+									   : "software",
+		     port->plan.tso_max_bytes ? "TSO" : "no TSO",
+		     rte_eal_has_hugepages() ? "huge" : "small",
+		     *options->gateway ? options->gateway : "none",
+		     interface->exception ? exception_tap_name(interface->exception) : "none");
+}
+
+struct network *dpdk_network_create(const struct dpdk_options *options, struct buffer *error)
+{
+	static const struct network_ops ops = { .listen = interface_listen,
+						.destroy = interface_destroy };
+	struct interface *interface = mem_zalloc_aligned(sizeof(*interface));
+
+	interface->network.ops = &ops;
+	if (read_options(interface, options, error) < 0 ||
+	    start_eal(interface, options, error) < 0 ||
+	    port_open(&interface->port, &interface->device, options->lcores,
+		      interface->subnet.address, error) < 0 ||
+	    create_lanes(interface, options, error) < 0 ||
+	    (options->exception_path &&
+	     open_exception_path(interface, options->kernel_ports, error) < 0)) {
+		interface_destroy(&interface->network);
+		return NULL;
+	}
+	eal_end_start_up();
+	log_summary(interface, options);
+	return &interface->network;
+}

@@ -1,0 +1,69 @@
+/* The ethdev: its queues, its mbufs and its statistics. */
+#pragma once
+
+#include <pthread.h>
+
+#include "dpdk/plan.h"
+#include "dpdk/steering.h"
+#include "stream/stream.h"
+
+#define PORT_MTU RTE_ETHER_MTU
+
+struct queue {
+	_Alignas(CACHE_LINE_BYTES) rte_spinlock_t lock;
+	bool lock_to_receive, lock_to_transmit;
+	uint16_t port_id, id;
+	int fd; /* readable when packets wait; -1 if there is no such thing */
+	struct rte_mempool *pool;
+	struct counter locked_bursts; /* that brought packets, with `lock_to_receive` */
+};
+
+struct port {
+	uint16_t id;
+	bool found, started;
+	struct rte_ether_addr mac;
+	struct plan plan;
+	struct steering steering;
+	struct memif_guard *guard;
+	pthread_mutex_t statistics_lock;
+	struct queue queues[LCORES_MAX];
+};
+
+/* The most of DPDK's heap that a port takes. */
+size_t port_heap_bytes(const struct device *device, unsigned lcores);
+
+/* `port` starts zeroed. On failure, appends the fix to `error`. Either way the caller closes it. */
+int port_open(struct port *port, const struct device *device, const struct lcores *lcores,
+	      uint32_t local_ip, struct buffer *error);
+void port_close(struct port *port);
+
+/* From any thread. */
+void port_report(struct port *port, struct tally *tally);
+
+/* Only the queue's own lcore receives. */
+static inline unsigned queue_receive(struct queue *queue, struct rte_mbuf **mbufs, unsigned most)
+{
+	if (!queue->lock_to_receive)
+		return rte_eth_rx_burst(queue->port_id, queue->id, mbufs, most);
+	if (!rte_spinlock_trylock(&queue->lock))
+		return 0;
+
+	unsigned count = rte_eth_rx_burst(queue->port_id, queue->id, mbufs, most);
+
+	counter_add(&queue->locked_bursts, count > 0);
+	rte_spinlock_unlock(&queue->lock);
+	return count;
+}
+
+/* Returns how many it took. It never waits for an lcore that shares the queue. */
+static inline unsigned queue_transmit(struct queue *queue, struct rte_mbuf **mbufs, unsigned count)
+{
+	if (queue->lock_to_transmit && !rte_spinlock_trylock(&queue->lock))
+		return 0;
+
+	unsigned sent = rte_eth_tx_burst(queue->port_id, queue->id, mbufs, count);
+
+	if (queue->lock_to_transmit)
+		rte_spinlock_unlock(&queue->lock);
+	return sent;
+}

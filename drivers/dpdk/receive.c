@@ -1,0 +1,220 @@
+/* From a frame to its owner: this lane's TCP, another lane, ARP, ICMP or the kernel. */
+#include "dpdk/checksum.h"
+#include "dpdk/exception.h"
+#include "dpdk/fragments.h"
+#include "dpdk/lane.h"
+
+/* What a burst turned out to hold. */
+struct sorted {
+	unsigned segment_count, foreign_count;
+	uint64_t owners; /* a bit for each lane that has frames among `foreign` */
+	struct tcp_segment segments[LANE_BURST_MAX];
+	struct rte_mbuf *foreign[LANE_BURST_MAX];
+	uint8_t foreign_owners[LANE_BURST_MAX];
+};
+
+void receive_hand_over(struct lane *lane, unsigned owner, struct rte_mbuf **mbufs, unsigned count)
+{
+	for (unsigned i = 0; i < count; i++)
+		mbufs[i]->hash.usr = INBOX_RECEIVED;
+	counter_add(&lane->events.steered, count);
+	counter_add(&lane->drops.inbox_full,
+		    mailslot_post(&lane->interface->lanes[owner]->inbox, mbufs, count));
+}
+
+void receive_pass_to_kernel(struct lane *lane, struct rte_mbuf *mbuf)
+{
+	if (!lane->interface->exception)
+		LANE_DROP(lane, mbuf, no_kernel);
+	else if (exception_post(lane->interface->exception, mbuf))
+		counter_add(&lane->events.to_kernel, 1);
+	else
+		counter_add(&lane->drops.kernel_busy, 1);
+}
+
+static void set_aside(struct sorted *sorted, struct rte_mbuf *mbuf, unsigned owner)
+{
+	sorted->owners |= UINT64_C(1) << owner;
+	sorted->foreign_owners[sorted->foreign_count] = (uint8_t)owner;
+	sorted->foreign[sorted->foreign_count++] = mbuf;
+}
+
+static void hand_over_foreign(struct lane *lane, const struct sorted *sorted)
+{
+	FOR_EACH_BIT(owner, sorted->owners) {
+		struct rte_mbuf *its[LANE_BURST_MAX];
+		unsigned count = 0;
+
+		for (unsigned i = 0; i < sorted->foreign_count; i++)
+			if (sorted->foreign_owners[i] == owner)
+				its[count++] = sorted->foreign[i];
+		receive_hand_over(lane, owner, its, count);
+	}
+}
+
+/*
+ * The GOOD bit is also part of NONE, by which a virtual NIC vouches for data that has no checksum
+ * yet. Software has the last word on the rest, since NICs have been wrong about BAD.
+ */
+static bool tcp_checksum_is_good(const struct rte_mbuf *mbuf, const struct rte_ipv4_hdr *ip)
+{
+	unsigned len = ip_payload_len(ip);
+
+	return mbuf->ol_flags & RTE_MBUF_F_RX_L4_CKSUM_GOOD ||
+	       checksum_finish(checksum_sum(ip_payload(ip), len) +
+			       checksum_sum_pseudo(ip->src_addr, ip->dst_addr, IPPROTO_TCP, len)) ==
+		       0;
+}
+
+static bool is_for_kernel(const struct interface *interface, const struct rte_tcp_hdr *tcp)
+{
+	enum port_use use = interface_port_use(interface, ntohs(tcp->dst_port));
+
+	return use == PORT_KERNEL_SERVES ||
+	       (use == PORT_KERNEL_OPENED && !tcp_asks_to_connect(tcp));
+}
+
+static void keep_segment(struct lane *lane, struct sorted *sorted, struct rte_mbuf *mbuf)
+{
+	const struct rte_ipv4_hdr *ip = frame_ip(mbuf);
+	struct tcp_segment *segment = &sorted->segments[sorted->segment_count++];
+	struct loan *loan = &lane->loans[lane->depth - 1];
+	/* Replies go back the way that the request came, so accepting needs no ARP. */
+	struct route route = { frame_ether(mbuf)->src_addr,
+			       neighbours_version(&lane->interface->neighbours) };
+
+	*segment = (struct tcp_segment){
+		.bytes = ip_payload(ip),
+		.source_ip = &ip->src_addr,
+		.destination_ip = &ip->dst_addr,
+		.len = ip_payload_len(ip),
+		.family = ADDRESS_IPV4,
+	};
+	memcpy(&segment->link, &route, sizeof(route));
+	loan->mbufs[loan->count++] = mbuf;
+}
+
+static void sort_tcp(struct lane *lane, struct sorted *sorted, struct rte_mbuf *mbuf)
+{
+	const struct interface *interface = lane->interface;
+	const struct rte_ipv4_hdr *ip = frame_ip(mbuf);
+	const struct rte_tcp_hdr *tcp = ip_payload(ip);
+
+	if (UNLIKELY(ip_payload_len(ip) < sizeof(*tcp))) {
+		LANE_DROP(lane, mbuf, bad_length);
+		return;
+	}
+
+	unsigned owner = interface->lane_count == 1
+				 ? lane->index
+				 : steering_owner(&interface->port.steering, ip->src_addr,
+						  tcp->src_port, tcp->dst_port);
+
+	if (UNLIKELY(is_for_kernel(interface, tcp)))
+		receive_pass_to_kernel(lane, mbuf);
+	else if (owner != lane->index)
+		set_aside(sorted, mbuf, owner);
+	else if (UNLIKELY(!tcp_checksum_is_good(mbuf, ip)))
+		LANE_DROP(lane, mbuf, bad_tcp_checksum);
+	else
+		keep_segment(lane, sorted, mbuf);
+}
+
+/* The counter of the reason to drop an IPv4 packet, or NULL. */
+static struct counter *check_ipv4(struct lane *lane, const struct rte_mbuf *mbuf)
+{
+	const struct subnet *subnet = &lane->interface->subnet;
+	const struct rte_ipv4_hdr *ip = frame_ip(mbuf);
+	unsigned room = mbuf->data_len - RTE_ETHER_HDR_LEN;
+
+	if (room < sizeof(*ip) || ntohs(ip->total_length) > room)
+		return &lane->drops.bad_length;
+
+	unsigned header_len = rte_ipv4_hdr_len(ip);
+
+	if (ip->version_ihl >> 4 != 4 || header_len < sizeof(*ip) ||
+	    header_len > ntohs(ip->total_length))
+		return &lane->drops.bad_ip_header;
+	if (!(mbuf->ol_flags & RTE_MBUF_F_RX_IP_CKSUM_GOOD) &&
+	    (header_len == sizeof(*ip) ? checksum_of(ip, sizeof(*ip))
+				       : checksum_of(ip, header_len)))
+		return &lane->drops.bad_ip_checksum;
+	if (ip->dst_addr != subnet->address)
+		return &lane->drops.other_address;
+	if (!subnet_allows_peer(subnet, ip->src_addr))
+		return &lane->drops.martian_source;
+	if (ip->next_proto_id != IPPROTO_TCP && ip->next_proto_id != IPPROTO_ICMP)
+		return &lane->drops.other_protocol;
+	return NULL;
+}
+
+static bool is_fragment(const struct rte_ipv4_hdr *ip)
+{
+	return ip->fragment_offset & RTE_BE16(RTE_IPV4_HDR_MF_FLAG | RTE_IPV4_HDR_OFFSET_MASK);
+}
+
+static void sort_ipv4(struct lane *lane, struct sorted *sorted, struct rte_mbuf *mbuf)
+{
+	if (UNLIKELY(is_fragment(frame_ip(mbuf)))) {
+		if (lane->index != LANE_FIRST) {
+			set_aside(sorted, mbuf, LANE_FIRST);
+			return;
+		}
+		mbuf = fragments_add(lane, mbuf);
+		if (!mbuf)
+			return;
+	}
+	if (LIKELY(frame_ip(mbuf)->next_proto_id == IPPROTO_TCP))
+		sort_tcp(lane, sorted, mbuf);
+	else
+		icmp_receive(lane, mbuf);
+}
+
+/* The counter of the reason to drop a frame, or NULL. */
+static struct counter *check_frame(struct lane *lane, const struct rte_mbuf *mbuf)
+{
+	const struct rte_ether_hdr *ether = frame_ether(mbuf);
+
+	if (mbuf->nb_segs != 1 || mbuf->data_len < RTE_ETHER_HDR_LEN ||
+	    rte_pktmbuf_tailroom(mbuf) < STREAM_OVERREAD_BYTES)
+		return &lane->drops.bad_length;
+
+	bool to_us = rte_is_same_ether_addr(&ether->dst_addr, &lane->interface->port.mac);
+
+	if (!rte_is_unicast_ether_addr(&ether->src_addr))
+		return &lane->drops.martian_source;
+	if (LIKELY(ether->ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV4)))
+		return to_us ? check_ipv4(lane, mbuf) : &lane->drops.other_mac;
+	if (ether->ether_type != RTE_BE16(RTE_ETHER_TYPE_ARP))
+		return &lane->drops.other_ethertype;
+	return to_us || rte_is_broadcast_ether_addr(&ether->dst_addr) ? NULL
+								      : &lane->drops.other_mac;
+}
+
+void receive_frames(struct lane *lane, struct rte_mbuf **mbufs, unsigned count)
+{
+	struct sorted sorted;
+
+	sorted.segment_count = sorted.foreign_count = 0;
+	sorted.owners = 0;
+	for (unsigned i = 0; i < count; i++) {
+		rte_prefetch0(frame_ether(mbufs[i]));
+		rte_prefetch0(rte_pktmbuf_mtod_offset(mbufs[i], char *, CACHE_LINE_BYTES));
+	}
+	for (unsigned i = 0; i < count; i++) {
+		struct counter *drop = check_frame(lane, mbufs[i]);
+
+		if (UNLIKELY(drop)) {
+			counter_add(drop, 1);
+			rte_pktmbuf_free(mbufs[i]);
+		} else if (LIKELY(frame_ether(mbufs[i])->ether_type ==
+				  RTE_BE16(RTE_ETHER_TYPE_IPV4))) {
+			sort_ipv4(lane, &sorted, mbufs[i]);
+		} else {
+			arp_receive(lane, mbufs[i]);
+		}
+	}
+	hand_over_foreign(lane, &sorted);
+	if (sorted.segment_count)
+		tcp_input(lane->tcp, sorted.segments, sorted.segment_count);
+}
