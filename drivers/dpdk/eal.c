@@ -14,7 +14,7 @@
 
 static struct {
 	bool running;
-	_Atomic bool starting;
+	_Atomic bool quiet;
 	FILE *log, *chatter, *real_stdout, *real_stderr;
 	struct buffer words; /* the EAL keeps pointers into its arguments */
 	char complaint[COMPLAINT_BYTES_MAX];
@@ -44,9 +44,9 @@ static ssize_t write_log(void *cookie UNUSED, const char *text, size_t len)
 	int level = rte_log_cur_msg_loglevel();
 	bool serious = level <= (int)RTE_LOG_WARNING;
 
-	if (eal.starting && level <= (int)RTE_LOG_ERR && !*eal.complaint)
+	if (eal.quiet && level <= (int)RTE_LOG_ERR && !*eal.complaint)
 		snprintf(eal.complaint, sizeof(eal.complaint), "%.*s", SPAN_ARGS(line, len));
-	logger_print(serious && !eal.starting ? LOGGER_WARNING : LOGGER_VERBOSE, "DPDK: %.*s",
+	logger_print(serious && !eal.quiet ? LOGGER_WARNING : LOGGER_VERBOSE, "DPDK: %.*s",
 		     SPAN_ARGS(line, len));
 	return (ssize_t)len;
 }
@@ -57,8 +57,8 @@ static ssize_t write_chatter(void *cookie UNUSED, const char *text, size_t len)
 	return (ssize_t)len;
 }
 
-/* The EAL's usage text, libbpf and libxdp go around rte_log(), to the standard streams. */
-static void capture_output(void)
+/* The streams stay open: DPDK's threads may still hold them. */
+static void open_streams(void)
 {
 	eal.log = fopencookie(NULL, "w", (cookie_io_functions_t){ .write = write_log });
 	eal.chatter = fopencookie(NULL, "w", (cookie_io_functions_t){ .write = write_chatter });
@@ -67,18 +67,16 @@ static void capture_output(void)
 	rte_openlog_stream(eal.log);
 	eal.real_stdout = stdout;
 	eal.real_stderr = stderr;
-	stdout = stderr = eal.chatter;
-	eal.starting = true;
 }
 
-void eal_end_start_up(void)
+void eal_set_quiet(bool quiet)
 {
-	if (!eal.starting)
-		return;
-	eal.starting = false;
-	stdout = eal.real_stdout;
-	stderr = eal.real_stderr;
-	fclose(eal.chatter);
+	if (!eal.log)
+		open_streams();
+	eal.quiet = quiet;
+	/* The EAL's usage text, libbpf and libxdp go around rte_log(), to the standard streams. */
+	stdout = quiet ? eal.chatter : eal.real_stdout;
+	stderr = quiet ? eal.chatter : eal.real_stderr;
 }
 
 const char *eal_take_complaint(int error_number)
@@ -174,7 +172,6 @@ int eal_start(const struct eal_options *options, struct buffer *error)
 		return REFUSE(error, "dpdk-eal-args '%s' asks for help: remove that", extra);
 	/* libxdp's dispatcher pins programs in a file system, where they outlive a killed node. */
 	setenv("LIBXDP_SKIP_DISPATCHER", "1", 0);
-	capture_output();
 	compose_arguments(&eal.words, options);
 	logger_print(LOGGER_VERBOSE, "Starting DPDK as: %s", eal.words.data);
 
@@ -198,6 +195,5 @@ void eal_stop(void)
 	if (eal.running)
 		rte_eal_cleanup();
 	eal.running = false;
-	eal_end_start_up();
 	buffer_free(&eal.words);
 }

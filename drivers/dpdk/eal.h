@@ -14,10 +14,10 @@ struct eal_options {
 int eal_start(const struct eal_options *options, struct buffer *error);
 
 /*
- * From eal_start() until this, whatever DPDK and its libraries print is logged only as detail, so
- * that a failed start gives one line. Afterwards DPDK's errors are warnings in our log.
+ * Sends DPDK's log to ours. While quiet, whatever DPDK and its libraries print is only detail, so
+ * that a failed start gives one line. Otherwise DPDK's errors are warnings.
  */
-void eal_end_start_up(void);
+void eal_set_quiet(bool quiet);
 
 /* The first error that DPDK logged since the last call, or else the text of `error_number`. */
 const char *eal_take_complaint(int error_number);

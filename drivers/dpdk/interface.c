@@ -44,8 +44,10 @@ static void interface_destroy(struct network *network)
 	if (interface->fragments)
 		fragments_destroy(interface->fragments);
 	neighbours_free(&interface->neighbours);
+	eal_set_quiet(true);
 	port_close(&interface->port);
 	eal_stop();
+	eal_set_quiet(false);
 	device_free(&interface->device);
 	mem_free(interface);
 }
@@ -172,6 +174,7 @@ struct network *dpdk_network_create(const struct dpdk_options *options, struct b
 	struct interface *interface = mem_zalloc_aligned(sizeof(*interface));
 
 	interface->network.ops = &ops;
+	eal_set_quiet(true);
 	if (read_options(interface, options, error) < 0 ||
 	    start_eal(interface, options, error) < 0 ||
 	    port_open(&interface->port, &interface->device, options->lcores,
@@ -182,7 +185,7 @@ struct network *dpdk_network_create(const struct dpdk_options *options, struct b
 		interface_destroy(&interface->network);
 		return NULL;
 	}
-	eal_end_start_up();
+	eal_set_quiet(false);
 	log_summary(interface, options);
 	return &interface->network;
 }
