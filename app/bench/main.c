@@ -9,8 +9,6 @@
 #include "report.h"
 #include "socket/socket.h"
 
-#pragma weak dpdk_network_create
-
 #define EXIT_BAD_FLAG 2
 #define WATCH_NS (20 * NS_PER_MS)
 
@@ -32,7 +30,7 @@ static struct network *open_network(const struct options *options, const struct 
 	};
 	struct rlimit files;
 
-	if (dpdk.device && dpdk_network_create)
+	if (dpdk.device)
 		return dpdk_network_create(&dpdk, error);
 	getrlimit(RLIMIT_NOFILE, &files);
 	files.rlim_cur = files.rlim_max;
