@@ -128,9 +128,9 @@ static int refuse_device(const struct device *device, int result, struct buffer 
 {
 	return REFUSE(error, "dpdk-device '%s' did not start (%s): %s", device->name,
 		      eal_take_complaint(-result),
-		      result == -ENOMEM && !*device->interface ? "give DPDK more memory, with huge "
-								 "pages or -m in dpdk-eal-args"
-							       : device_advice(device));
+		      result == -ENOMEM ? "give DPDK more memory, with huge "
+					  "pages or -m in dpdk-eal-args"
+					: device_advice(device));
 }
 
 int port_open(struct port *port, const struct device *device, const struct lcores *lcores,
