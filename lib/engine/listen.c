@@ -4,8 +4,6 @@
 #include "engine/internal.h"
 #include "socket/socket.h"
 
-#pragma weak dpdk_network_create
-
 static struct listen_options options_of(const struct engine_settings *settings)
 {
 	return (struct listen_options){ .address.port = settings->port,

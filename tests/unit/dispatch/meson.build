@@ -1,0 +1,3 @@
+c_tests += {
+  'dispatch': { 'sources': files('test_dispatch.c', 'rig.c'), 'dependencies': [commands] },
+}
