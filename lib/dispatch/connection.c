@@ -128,9 +128,9 @@ void session_abort(struct session *session)
 
 static bool is_over_limit(struct session *session, size_t len)
 {
-	enum client_class class = session->flags & SESSION_SUBSCRIBED ? CLIENT_PUBSUB :
-				  session->flags & SESSION_MONITOR    ? CLIENT_REPLICA :
-									CLIENT_NORMAL;
+	enum client_class class = session->flags & SESSION_SUBSCRIBED ? CLIENT_PUBSUB
+				  : session->flags & SESSION_MONITOR  ? CLIENT_REPLICA
+								      : CLIENT_NORMAL;
 	const struct output_limit *limit = &session->worker->node->settings.output_limits[class];
 	uint64_t now_ns = session->worker->now_ns;
 
@@ -159,16 +159,18 @@ bool session_exceeds_output_limit(struct session *session)
 	return true;
 }
 
-static void keep_input(struct session *session)
+/* Input that waits only for its turn is not held to the limit: throttling bounds it. */
+static void keep_input(struct session *session, bool has_more)
 {
-	size_t limit = session->flags & SESSION_NEEDS_AUTH ?
-			       UNAUTHENTICATED_INPUT_BYTES_MAX :
-			       (size_t)session->worker->node->settings.query_bytes_max;
-	size_t queued = session->flags & SESSION_IN_MULTI ? session->facts.queued_bytes : 0;
+	size_t limit = session->flags & SESSION_NEEDS_AUTH
+			       ? UNAUTHENTICATED_INPUT_BYTES_MAX
+			       : (size_t)session->worker->node->settings.query_bytes_max;
+	size_t held = (has_more ? 0 : session->input.unread.len) +
+		      (session->flags & SESSION_IN_MULTI ? session->facts.queued_bytes : 0);
 
 	if (UNLIKELY(session->flags & SESSION_CLOSING)) {
 		input_free(&session->input);
-	} else if (UNLIKELY(session->input.unread.len + queued > limit)) {
+	} else if (UNLIKELY(held > limit)) {
 		counter_add(&session->worker->counters.client_query_buffer_limit_disconnections, 1);
 		input_free(&session->input);
 		drop(session, "it is past its query buffer limit");
@@ -205,13 +207,13 @@ void session_conclude(struct session *session, bool has_more)
 {
 	struct worker *worker = session->worker;
 
-	keep_input(session);
+	has_more &= !(session->flags & (SESSION_CLOSING | SESSION_SUSPENDED));
+	keep_input(session, has_more);
 	if (UNLIKELY(session_exceeds_output_limit(session))) {
 		session_enqueue(session, &worker->closed);
 		return;
 	}
 	send_output(session);
-	has_more &= !(session->flags & (SESSION_CLOSING | SESSION_SUSPENDED));
 	throttle(session, has_more && session->input.unread.len > THROTTLE_BYTES);
 	if (has_more) {
 		session_enqueue(session, &worker->later);
