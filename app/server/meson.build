@@ -1,4 +1,2 @@
-if is_variable('engine')
-  executable('shrike-server', files('daemon.c', 'main.c', 'process.c'),
-    dependencies: engine, install: true)
-endif
+executable('shrike-server', files('daemon.c', 'main.c', 'process.c'),
+  dependencies: engine, install: true)

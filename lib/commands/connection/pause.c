@@ -32,8 +32,9 @@ void pause_forget(struct session *session, UNUSED bool closing)
 static bool may_write(const struct call *call)
 {
 	if (strcmp(call->command->name, "exec") == 0)
-		return true;
-	return call->command->flags & (CMD_WRITE | CMD_MAY_REPLICATE);
+		return call->session->facts.queued_writes;
+	return (call->command->flags & (CMD_WRITE | CMD_MAY_REPLICATE)) &&
+	       !(call->flags & CALL_NO_WRITES);
 }
 
 enum verdict pause_admit(struct call *call)

@@ -67,7 +67,8 @@ void info_append_bytes(struct buffer *text, const char *name, uint64_t bytes)
 		      bytes < KIB ? 0 : 2, scaled, *unit);
 }
 
-size_t info_note_memory(struct node *node)
+/* The lcores raise the peak only now and then, and it must not trail the use beside it. */
+static size_t measure_use(struct node *node)
 {
 	size_t used = mem_used(), peak = node->peak_bytes;
 
@@ -84,7 +85,7 @@ static void append_excess(struct buffer *text, const char *name, size_t whole, s
 
 void info_memory(struct node *node, struct buffer *text)
 {
-	size_t used = info_note_memory(node), peak = node->peak_bytes;
+	size_t used = measure_use(node), peak = node->peak_bytes;
 	struct mem_report report = mem_report();
 
 	info_append_bytes(text, "used_memory", used);

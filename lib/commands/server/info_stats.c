@@ -43,7 +43,6 @@ uint64_t info_sample_rates(struct worker *worker)
 			    (uint64_t)((double)(now.totals[i] - oldest->totals[i]) / elapsed_s));
 	*next = now;
 	rates->taken++;
-	info_note_memory(node);
 	return worker->now_ns + SAMPLE_PERIOD_NS;
 }
 

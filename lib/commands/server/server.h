@@ -90,8 +90,6 @@ void info_latencystats(struct node *node, struct buffer *text);
 void info_lcores(struct node *node, struct buffer *text);
 void info_network(struct node *node, struct buffer *text);
 
-/* Brings the node's peak up to date, and returns the bytes in use. */
-size_t info_note_memory(struct node *node);
 uint64_t info_sample_rates(struct worker *worker);
 void info_reset_stats(struct node *node);
 
