@@ -117,7 +117,7 @@ static void take_text(struct tcb *tcb, const struct header *header)
 		return;
 	/* One ACK for a whole burst is enough, until the path shows that it loses packets. */
 	if (tcb->quick_acks) {
-		tcb->quick_acks--;
+		tcb->quick_acks -= !tcb->reassembly;
 		tcb->repeat_ack = true;
 		urgent |= tcb->rcv_nxt - tcb->rcv_acked > tcb->mss;
 	}
@@ -263,8 +263,8 @@ static inline bool is_expected(const struct tcb *tcb, const struct header *heade
 {
 	return tcb->state == TCB_ESTABLISHED && header->flags == FLAG_ACK &&
 	       header->seq == tcb->rcv_nxt && header->payload.len <= tcb->rcv_edge - tcb->rcv_nxt &&
-	       seq_within(header->ack, tcb->snd_una, tcb->snd_nxt) && !tcb->reassembly &&
-	       !tcb->fin_seen && !tcb->quick_acks && !has_old_timestamp(tcb, header);
+	       seq_within(header->ack, tcb->snd_una, tcb->snd_nxt) && !tcb->fin_seen &&
+	       !tcb->quick_acks && !has_old_timestamp(tcb, header);
 }
 
 static inline void receive(struct tcp *tcp, struct tcb *tcb, const struct tcp_segment *segment)

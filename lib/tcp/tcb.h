@@ -42,7 +42,6 @@ struct tcb {
 	struct tcp *tcp;
 	STAILQ_ENTRY(tcb) queue_entry; /* in `pending`, and at last in `dead` */
 	struct tcp_link link;
-	struct reassembly *reassembly;
 	uint64_t heard_ns;	       /* when the last acceptable segment came */
 	uint64_t alarm_ns, ack_due_ns; /* or NEVER */
 	uint32_t rcv_nxt, rcv_edge;    /* the window that we offered */
@@ -73,6 +72,7 @@ struct tcb {
 	struct wheel_timer timer; /* fires by the earliest of the deadlines */
 	struct scoreboard board;
 
+	struct reassembly *reassembly;	/* while there is one, `quick_acks` does not run out */
 	uint32_t ssthresh, acked_bytes; /* the latter counts towards the next step of `cwnd` */
 	uint32_t recover, probe_end, fin_seq;
 	struct seq_range duplicate; /* to report in a D-SACK, unless empty */
@@ -91,6 +91,7 @@ struct tcb {
 };
 
 #define TCB_HOT_BYTES offsetof(struct tcb, board.own[1])
+_Static_assert(TCB_HOT_BYTES <= 5 * CACHE_LINE_BYTES, "a request touches five cache lines");
 
 /* Has tcp_finish() look at the connection. */
 static inline void tcb_schedule(struct tcb *tcb)

@@ -128,8 +128,7 @@ void tcb_expire(struct tcb *tcb)
 		tcb->mss = tcb->mss_agreed;
 		tcb->cwnd = MAX(tcb->cwnd, tcb->mss);
 	}
-	/* In a nested poll, a command may be in the middle of writing to the outbox. */
-	if (now_ns >= trim_ns(tcb) && tcb->tcp->depth == 1) {
+	if (now_ns >= trim_ns(tcb)) {
 		outbox_trim(&tcb->stream.out);
 		scoreboard_free(&tcb->board);
 	}

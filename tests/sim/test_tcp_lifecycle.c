@@ -188,7 +188,7 @@ static struct pair orphan_behind_a_shut_window(struct world *world, size_t len)
 {
 	struct pair pair = world_connect(world);
 
-	pair.client->stream->ops->pause(pair.client->stream, true);
+	end_pause(pair.client, true);
 	end_write(pair.server, len);
 	end_close(pair.server);
 	return pair;
@@ -198,13 +198,12 @@ static void orphan_lasts_only_while_its_peer_reads(void **state)
 {
 	struct world *world = *state;
 	struct pair pair = orphan_behind_a_shut_window(world, 16 * MIB);
-	struct stream *reader = pair.client->stream;
 
 	for (int i = 0; i < 4; i++) {
 		world_run(world, 50 * NS_PER_S);
-		reader->ops->pause(reader, false);
+		end_pause(pair.client, false);
 		world_run(world, NS_PER_US);
-		reader->ops->pause(reader, true);
+		end_pause(pair.client, true);
 	}
 	assert_int_equal(pair.client->error, 0);
 	RUN_UNTIL(world, pair.client->error == -ECONNRESET, 61 * NS_PER_S);

@@ -195,15 +195,22 @@ static void lost_flight_is_repaired_by_one_probe(void **state)
 	assert_int_equal(host_counter(&world->server, "retransmits"), 5);
 }
 
+/* Returns the ends once the server has kept its window shut for that long. */
+static struct pair write_to_a_paused_reader(struct world *world, size_t len, uint64_t duration_ns)
+{
+	struct pair pair = world_connect(world);
+
+	end_pause(pair.server, true);
+	end_write(pair.client, len);
+	world_run(world, duration_ns);
+	return pair;
+}
+
 static void paused_reader_shuts_the_window_for_as_long_as_it_likes(void **state)
 {
 	struct world *world = *state;
-	struct pair pair = world_connect(world);
-	struct stream *reader = pair.server->stream;
+	struct pair pair = write_to_a_paused_reader(world, 4 * MIB, 3600 * NS_PER_S);
 
-	reader->ops->pause(reader, true);
-	end_write(pair.client, 4 * MIB);
-	world_run(world, 3600 * NS_PER_S);
 	assert_in_range(pair.server->received, 1, MIB);
 	assert_int_equal(world->server.last_sent.window, 0);
 	assert_in_range(host_counter(&world->client, "window_probes"), 50, 80);
@@ -211,20 +218,16 @@ static void paused_reader_shuts_the_window_for_as_long_as_it_likes(void **state)
 
 	/* With the window update lost, only a probe can find out. */
 	world->link.lose_next[1] = 1;
-	reader->ops->pause(reader, false);
+	end_pause(pair.server, false);
 	RUN_UNTIL(world, pair.server->received == 4 * MIB, 61 * NS_PER_S);
 }
 
 static void resuming_reopens_the_window_at_once(void **state)
 {
 	struct world *world = *state;
-	struct pair pair = world_connect(world);
-	struct stream *reader = pair.server->stream;
+	struct pair pair = write_to_a_paused_reader(world, 2 * MIB, 10 * NS_PER_S);
 
-	reader->ops->pause(reader, true);
-	end_write(pair.client, 2 * MIB);
-	world_run(world, 10 * NS_PER_S);
-	reader->ops->pause(reader, false);
+	end_pause(pair.server, false);
 	RUN_UNTIL(world, pair.server->received == 2 * MIB, 2 * NS_PER_MS);
 }
 

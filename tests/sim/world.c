@@ -46,6 +46,11 @@ void end_write(struct end *end, size_t len)
 	stream_send(end->stream);
 }
 
+void end_pause(struct end *end, bool paused)
+{
+	end->stream->ops->pause(end->stream, paused);
+}
+
 void end_close(struct end *end)
 {
 	end->stream->ops->close(end->stream);

@@ -102,6 +102,7 @@ struct pair world_connect(struct world *world);
 uint64_t host_counter(const struct host *host, const char *name);
 
 void end_write(struct end *end, size_t len);
+void end_pause(struct end *end, bool paused);
 void end_close(struct end *end);
 void end_abort(struct end *end);
 
