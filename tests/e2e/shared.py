@@ -1,5 +1,7 @@
 """A server that many tests use in turn, each finding it as new."""
 
+import contextlib
+
 from resp import Client, as_dict
 
 CLEAN_UP = ["CLIENT UNPAUSE", "CLIENT KILL TYPE normal", "CLIENT KILL TYPE pubsub", "SCRIPT FLUSH",
@@ -21,12 +23,17 @@ class SharedServer:
         if kind != self._kind:
             self.close()
         if not self._server:
-            self._server = self._create(*kind)
-            self._server.start()
-            self._initial_settings = settings_of(self._server.client())
-            self._server.close_clients()
-            self._kind = kind
+            self._start(kind)
         return self._server
+
+    def _start(self, kind):
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(self.close)
+            self._server, self._kind = self._create(*kind), kind
+            self._server.start()
+            with self._server.client() as client:
+                self._initial_settings = settings_of(client)
+            on_failure.pop_all()
 
     def release(self):
         """Undoes what the test did; where that fails, the next test gets a new server."""

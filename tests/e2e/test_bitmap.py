@@ -50,6 +50,7 @@ def test_bitop_on_sources_of_different_lengths(client):
 def test_bitfield_overflows_as_asked(client):
     assert client("BITFIELD k SET i8 3 120 INCRBY i8 3 10 OVERFLOW SAT INCRBY i8 3 -100 "
                   "OVERFLOW FAIL INCRBY i8 3 -1 GET u8 3") == [0, -126, -128, None, 128]
+    assert client(f"BITFIELD k OVERFLOW SAT SET i8 64 {-2**63} GET i8 64") == [0, -128]
 
 
 def test_bad_bitfield_operation_cancels_the_ones_before_it(client):

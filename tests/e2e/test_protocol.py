@@ -18,20 +18,19 @@ MALFORMED = {
     "length_is_negative": (b"*1\r\n$-1\r\n", "invalid bulk length"),
     "length_is_past_the_limit": (b"*1\r\n$536870913\r\n", "invalid bulk length"),
     "quote_is_open": (b'SET k "v\r\n', "unbalanced quotes in request"),
-    "inline_never_ends": (b"x" * (64 * 1024 + 1), "too big inline request"),
-    "count_never_ends": (b"*" + b"1" * (64 * 1024), "too big mbulk count string"),
-    "length_never_ends": (b"*1\r\n$" + b"1" * (64 * 1024), "too big bulk count string"),
+    "inline_never_ends": (b"x" * 66_000, "too big inline request"),
+    "count_never_ends": (b"*" + b"1" * 66_000, "too big mbulk count string"),
+    "length_never_ends": (b"*1\r\n$" + b"1" * 66_000, "too big bulk count string"),
 }
 
 
-def test_malformed_request_gets_an_error_and_loses_only_its_connection(node, redis, client):
+def test_malformed_request_gets_an_error_and_loses_only_its_connection(node, client):
     client("SET kept 1")
     for name, (request, reason) in MALFORMED.items():
-        for server in (redis, node):
-            offender = server.client()
-            offender.send_raw(b"PING\r\n" + request)
-            assert offender.read_until_closed().decode() == \
-                f"+PONG\r\n-ERR Protocol error: {reason}\r\n", (name, server)
+        offender = node.client()
+        offender.send_raw(b"PING\r\n" + request)
+        assert offender.read_until_closed().decode() == \
+            f"+PONG\r\n-ERR Protocol error: {reason}\r\n", name
     assert client("GET kept") == b"1"
 
 

@@ -4,7 +4,7 @@
 #define FIRST_SOURCE 3
 
 static const char *const operator_names[] = {
-	[BITS_AND] = "AND", [BITS_OR] = "OR", [BITS_XOR] = "XOR", [BITS_NOT] = "NOT",
+	[BITS_AND] = "AND",   [BITS_OR] = "OR",	      [BITS_XOR] = "XOR",     [BITS_NOT] = "NOT",
 	[BITS_DIFF] = "DIFF", [BITS_DIFF1] = "DIFF1", [BITS_ANDOR] = "ANDOR", [BITS_ONE] = "ONE",
 };
 
@@ -42,7 +42,8 @@ static void store_result(struct call *call, enum bit_operator operation, const s
 	enum type old_type = key_type(&destination);
 
 	if (len) {
-		bits_combine(key_edit_string(&result, len), len, operation, sources, count);
+		bits_combine(key_new_string(&result, len, EXPIRY_NONE), len, operation, sources,
+			     count);
 		key_move(&destination, &result);
 		call_notify_replaced(call, &destination, old_type);
 		call_changed(call, &destination, EVENT_STRING, "set");
@@ -74,7 +75,8 @@ static void combine_strings(struct call *call)
 const struct command bitmap_bitop_commands[] = {
 	{ "bitop", combine_strings, .arity = -4, .flags = CMD_WRITE | CMD_DENY_OOM,
 	  .categories = ACL_BITMAP,
-	  .keys = { KEY_AT(2, KEY_OW | KEY_UPDATE), KEY_RANGE(FIRST_SOURCE, -1, 1, KEY_RO | KEY_ACCESS) },
+	  .keys = { KEY_AT(2, KEY_OW | KEY_UPDATE),
+		    KEY_RANGE(FIRST_SOURCE, -1, 1, KEY_RO | KEY_ACCESS) },
 	  .syntax = "<AND | OR | XOR | NOT | DIFF | DIFF1 | ANDOR | ONE> destkey key [key ...]",
 	  .summary = "Combines strings bit by bit into another key." },
 	{ 0 },

@@ -55,6 +55,12 @@ def normalise_all(commands, replies):
             yield normalise(words, reply)
 
 
+def first_difference(results):
+    """Each result is a command, Shrike's outcome and Redis's."""
+    return next((Difference(index, *result) for index, result in enumerate(results)
+                 if not same(*result[1:])), None)
+
+
 class Comparison:
     def __init__(self, node, reference, protocol):
         self.servers = node, reference
@@ -97,8 +103,7 @@ class Comparison:
                        for client in (ours, theirs)]
             # Every reply is read, so that no command is still running in the next exchange.
             results = list(zip(commands, *replies))
-        return next((Difference(index, *result) for index, result in enumerate(results)
-                     if not same(*result[1:])), None)
+        return first_difference(results)
 
     def _inspection(self):
         """Commands that read all the data that the reference holds."""
@@ -131,3 +136,30 @@ class Comparison:
                 else:
                     start += size
         return commands, difference
+
+
+class EventComparison(Comparison):
+    """Compares the keyspace events of each command instead of its reply."""
+
+    def _run(self, commands):
+        results = zip(commands, *(self._events(server, commands) for server in self.servers))
+        return first_difference(results)
+
+    def _events(self, server, commands):
+        with server.client(self.protocol) as client, server.client() as listener:
+            assert client.pipeline(["FLUSHALL", "CONFIG SET notify-keyspace-events EAnoc"]) == \
+                ["OK", "OK"]
+            listener("PSUBSCRIBE __keyevent@* marker")
+            listener.reply()
+            client.pipeline(part for index, words in enumerate(commands)
+                            for part in (words, ["PUBLISH", "marker", index]))
+            with server.client() as closer:
+                closer("PUBLISH marker end")
+            events, pending = [[] for _ in commands], []
+            end = [b"pmessage", b"marker", b"marker", b"end"]
+            for *_, channel, message in iter(listener.reply, end):
+                if channel == b"marker":
+                    events[int(message)], pending = pending, []
+                else:
+                    pending.append((channel, message))
+            return events

@@ -13,6 +13,13 @@ def writes_far(words):
                for index, word in enumerate(words))
 
 
+def saturates_wrongly(words):
+    """Redis takes the most negative numbers for positive ones when SET saturates."""
+    upper = [word.upper() for word in words]
+    return b"SAT" in upper and any(word == b"SET" and integer(words, index + 3) < -2**62
+                                   for index, word in enumerate(upper))
+
+
 FAMILY = Family(
     create="SET key bits",
     commands=[
@@ -36,5 +43,6 @@ FAMILY = Family(
         "offset": lambda g: g.choice(["", "", "#"]) + str(g.randrange(20)),
         "amount": lambda g: g.choice([1, -1]) * (2 ** g.randrange(64) - g.randrange(2)),
     },
-    reject={"SETBIT": lambda words: is_far(words, 2), "BITFIELD": writes_far},
+    reject={"SETBIT": lambda words: is_far(words, 2),
+            "BITFIELD": lambda words: writes_far(words) or saturates_wrongly(words)},
 )

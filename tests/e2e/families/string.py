@@ -1,4 +1,5 @@
 from differential import Family, integer
+from differential.generator import YEAR_2100
 
 EXPIRY = "EX seconds|PX milliseconds|EXAT unix_seconds|PXAT unix_milliseconds"
 CONDITION = "IFEQ word|IFNE word|IFDEQ digest|IFDNE digest"
@@ -7,6 +8,23 @@ CONDITION = "IFEQ word|IFNE word|IFDEQ digest|IFDNE digest"
 def msetex(g):
     pairs = g.expand("{key value}")
     return ["MSETEX", len(pairs) // 2, *pairs, *g.expand(f"[NX|XX] [{EXPIRY}|KEEPTTL] [XX|GET|]")]
+
+
+def operands(words, *options):
+    return [after for word, after in zip(words, words[1:]) if word.upper() in options]
+
+
+def stores_expired_keys(words):
+    """DBSIZE would then depend on when each server clears them away."""
+    return any(0 < integer([time], 0) < YEAR_2100 * unit
+               for option, unit in [(b"EXAT", 1), (b"PXAT", 1000)]
+               for time in operands(words, option))
+
+
+def gets_two_replies(words):
+    """Redis answers both the GET and the malformed digest."""
+    return b"GET" in map(bytes.upper, words) and any(
+        len(digest) != 16 for digest in operands(words, b"IFDEQ", b"IFDNE"))
 
 
 FAMILY = Family(
@@ -41,5 +59,6 @@ FAMILY = Family(
         # The first two are the digests of "a".
         "digest": ["e6c632b61e964e1f", "E6C632B61E964E1F", "0123456789abcdef", "z" * 16, "e6c6"],
     },
-    reject={"SETRANGE": lambda words: 10**5 < integer(words, 2) < 2**29},
+    reject={"SETRANGE": lambda words: 10**5 < integer(words, 2) < 2**29,
+            "MSETEX": stores_expired_keys, "SET": gets_two_replies},
 )
