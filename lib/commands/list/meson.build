@@ -1,1 +1,1 @@
-command_sources += files('feature.c')
+command_sources += files('elements.c', 'ends.c', 'feature.c', 'positions.c')

@@ -1,0 +1,1 @@
+type_sources += files('chain.c', 'chunk.c', 'list.c')

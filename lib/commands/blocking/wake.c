@@ -1,0 +1,104 @@
+/* Serving waiters, on the lcore of the command that changed their key and before its slots go. */
+#include "commands/blocking/waiter.h"
+
+static void mark_ready(struct call *call, struct subject *subject)
+{
+	if (subject->pinned)
+		return;
+	subject->pinned = true;
+	*(struct subject **)buffer_extend(&blocking_worker(call->worker)->ready,
+					  sizeof(struct subject *)) = subject;
+	call_settle(call, FEATURE_BLOCKING);
+}
+
+void blocking_signal(struct call *call, const struct key *key)
+{
+	struct subject *subject =
+		registry_find(blocking_registry(call), key->db, key->name, key->hash);
+
+	if (subject && (key->entry || subject->tally))
+		mark_ready(call, subject);
+}
+
+void wake_on_change(struct call *call, const struct key *key, enum event_class cause UNUSED)
+{
+	blocking_signal(call, key);
+}
+
+static void mark_replaced(struct call *call, struct subject *subject, int swapped_with)
+{
+	if (swapped_with >= 0 || subject->tally)
+		mark_ready(call, subject);
+}
+
+void wake_on_replacing(struct call *call, unsigned db, int other)
+{
+	registry_visit(blocking_registry(call), call, db, other, mark_replaced);
+}
+
+/* A slot that another lcore holds has nothing yet: that lcore will serve the waiter if it has. */
+bool blocking_holds_key(const struct call *call, uint32_t argument)
+{
+	return call_try_take((struct call *)call, slot_of(call->argv[argument]));
+}
+
+/* A write that can wake a waiter with a destination in another slot is in open mode. */
+static bool take_destination(struct call *call, const struct waiter *waiter)
+{
+	unsigned slot = waiter->destination_slot;
+
+	return slot == WAITER_NO_SLOT ||
+	       (call_is_open(call) ? call_take(call, slot) : call_try_take(call, slot));
+}
+
+static void serve(struct call *call, struct waiter *waiter)
+{
+	/* In this order, because nothing may be waited for under a claim. */
+	if (!take_destination(call, waiter) || !waiter_claim(waiter))
+		return;
+
+	struct call woken = call_inner(call, waiter->command, waiter->argv, waiter->argc);
+
+	woken.flags = CALL_WOKEN;
+	woken.session = NULL;
+	woken.out = &waiter->reply;
+	woken.protocol = waiter->protocol;
+	woken.db = waiter->db;
+	call_run(&woken);
+	if (!outbox_len(&waiter->reply)) {
+		waiter_release(waiter);
+		return;
+	}
+	waiter_unregister(call, waiter);
+	waiter_end(call->worker, waiter);
+}
+
+static void serve_subject(struct call *call, struct subject *subject)
+{
+	struct interest *next = TAILQ_FIRST(&subject->interests);
+
+	while (next) {
+		const struct entry *entry = subject_entry(call, subject, subject->db);
+		struct waiter *waiter = next->owner;
+
+		if (!entry && !subject->tally)
+			return;
+		next = TAILQ_NEXT(next, link);
+		if (waiter->needs_key || (entry && entry->type == waiter->type))
+			serve(call, waiter);
+	}
+}
+
+/* Serving may make more keys ready, as along a chain of BLMOVEs. They join the back. */
+void wake_ready(struct call *call)
+{
+	struct buffer *ready = &blocking_worker(call->worker)->ready;
+
+	for (size_t i = 0; i < ready->len / sizeof(struct subject *); i++) {
+		struct subject *subject = ((struct subject **)ready->data)[i];
+
+		serve_subject(call, subject);
+		registry_unpin(blocking_registry(call), call, subject);
+	}
+	ready->len = 0;
+}
