@@ -1,3 +1,4 @@
+#include <inttypes.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -70,9 +71,16 @@ static void *stop_on_signal(void *argument)
 
 static void serve(struct engine *engine)
 {
+	struct node *node = engine_node(engine);
 	pthread_t watcher;
 
-	ASSERT(pthread_create(&watcher, NULL, stop_on_signal, engine_node(engine)) == 0);
+	if (pthread_create(&watcher, NULL, stop_on_signal, node))
+		panic("cannot start a thread");
+	logger_print(LOGGER_NOTICE,
+		     "Shrike " SHRIKE_VERSION ": port %" PRId64 ", lcores %u, parser %s",
+		     node->identity.port, node->worker_count, node->identity.parser_name);
+	/* Container images and test tools wait for these words. */
+	logger_print(LOGGER_NOTICE, "Ready to accept connections");
 	process_announce();
 	engine_wait(engine);
 	pthread_kill(watcher, SIGINT);

@@ -150,7 +150,6 @@ const struct setting config_foreign_rows[] = {
 	RANGE("list-max-listpack-size", -2, INT_MIN, INT_MAX, .alias = "list-max-ziplist-size"),
 	COUNT("list-max-ziplist-entries", 512, HIDDEN),
 	COUNT("list-max-ziplist-value", 64, HIDDEN),
-	RANGE("maxmemory-eviction-tenacity", 10, 0, 100),
 	RANGE("set-max-intset-entries", 512, 0, INT64_MAX),
 	RANGE("set-max-listpack-entries", 128, 0, INT64_MAX),
 	RANGE("set-max-listpack-value", 64, 0, INT64_MAX),

@@ -138,6 +138,19 @@ def test_pause_holds_writes_until_unpause(node, client):
     assert sorted(writer.reply() for writer in writers.values()) == list(range(1, 8))
 
 
+@one_lcore
+def test_write_pause_holds_only_a_transaction_that_writes(node, client):
+    writer = node.client()
+    number, *_ = writer.pipeline(["CLIENT ID", "MULTI", "SET k v"])
+    assert client("CLIENT PAUSE 600000 WRITE") == "OK"
+    writer.send("EXEC")
+    wait_until_held(client, number)
+    assert client.info("clients")["blocked_clients"] == "1"
+    assert client.pipeline(["MULTI", "GET k", "EXEC"])[-1] == [None]
+    assert client("CLIENT UNPAUSE") == "OK"
+    assert writer.reply() == ["OK"]
+
+
 @many_lcores
 def test_pause_holds_everything_until_it_runs_out(node, client):
     def now_us(reply):

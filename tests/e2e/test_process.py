@@ -58,6 +58,7 @@ def test_daemon_is_ready_when_the_command_returns(tmp_path, free_port):
         os.kill(pid, signal.SIGINT)
     wait_until(lambda: "has stopped" in (tmp_path / "log").read_text(), "the daemon to stop")
     assert not (tmp_path / "pid").exists()
+    assert "Ready to accept connections" in (tmp_path / "log").read_text()
 
 
 def test_systemd_is_told_when_it_is_ready(start_node, tmp_path):

@@ -157,8 +157,7 @@ static void a_file_reads_the_same_however_it_was_saved(UNUSED void **state)
 		"port 7\nmemory 1gb\nmode fast\npassword \"a b\"\nhosts x y\n",
 		"\xef\xbb\xbfport 7\r\nmemory 1GB\r\n\r\nmode fast\r\npassword 'a b'\r\nhosts x y",
 		"port 7\rold-memory 1024Mb\rmode fast\rpassword \"a\\x20b\"\rhosts \"x y\"\r",
-		"  # it's\n\tPORT\t7 \nMemory  1073741824\nMODE FAST\npassword \"a b\"\nhosts "
-		"x\ty\n",
+		" # it's\n\tPORT\t7 \nMemory  1gB\nMODE FAST\npassword \"a b\"\nhosts x\ty\n",
 	};
 
 	for (size_t i = 0; i < COUNT_OF(files); i++) {
