@@ -20,11 +20,10 @@ static struct {
 	char complaint[COMPLAINT_BYTES_MAX];
 } eal;
 
-/* With any of these, the user has taken charge of DPDK's memory. */
-static const char *const memory_options[] = { "--no-huge",    "--in-memory",
-					      "--huge-",      "--socket-mem",
-					      "--legacy-mem", "--file-prefix",
-					      "-m",	      NULL };
+static const char *const small_page_options[] = { "--no-huge", NULL };
+static const char *const huge_page_options[] = { "--in-memory", "--socket-", NULL };
+/* These keep huge pages in files, which --in-memory forbids. */
+static const char *const huge_file_options[] = { "--huge-", "--legacy-mem", NULL };
 static const char *const cpu_options[] = {
 	"-l", "-c", "-s", "-S", "--lcores", "--main-lcore", NULL
 };
@@ -121,24 +120,30 @@ static size_t free_huge_bytes(void)
 	return total;
 }
 
-/* Neither way of getting memory leaves files behind, so nodes on one host never meet. */
-static void compose_arguments(struct buffer *words, const struct eal_options *options)
+/* Our choices leave no files behind, so nodes on one host never meet. The user's come later and
+ * win. */
+static void add_memory_arguments(struct buffer *words, const struct eal_options *options)
 {
 	const char *extra = options->extra_arguments;
 
-	buffer_printf(words, "shrike --no-telemetry --lcores 0@%u", options->cpu);
-	if (options->device->kind == DEVICE_HARDWARE)
-		buffer_printf(words, " -a %s", options->device->arguments.data);
-	else if (!has_option(extra, bus_options))
-		buffer_printf(words, " --no-pci");
-
-	if (has_option(extra, memory_options))
+	if (has_option(extra, huge_file_options))
 		buffer_printf(words, " --no-shconf");
-	else if (free_huge_bytes() >= options->heap_bytes)
+	else if (!has_option(extra, small_page_options) &&
+		 (has_option(extra, huge_page_options) || free_huge_bytes() >= options->heap_bytes))
 		buffer_printf(words, " --in-memory");
 	else
 		buffer_printf(words, " --no-shconf --no-huge -m %zu", options->heap_bytes / MIB);
-	buffer_printf(words, " %s", extra);
+}
+
+static void compose_arguments(struct buffer *words, const struct eal_options *options)
+{
+	buffer_printf(words, "shrike --no-telemetry --lcores 0@%u", options->cpu);
+	if (options->device->kind == DEVICE_HARDWARE)
+		buffer_printf(words, " -a %s", options->device->arguments.data);
+	else if (!has_option(options->extra_arguments, bus_options))
+		buffer_printf(words, " --no-pci");
+	add_memory_arguments(words, options);
+	buffer_printf(words, " %s", options->extra_arguments);
 }
 
 /* Returns how many of the words the EAL did not take, or a negative errno. */

@@ -3,6 +3,8 @@
 
 #include "dpdk/device.h"
 
+#define EAL_MEMORY_ADVICE "reserve more huge pages, or set dpdk-eal-args to '--no-huge -m 1024'"
+
 struct eal_options {
 	const struct device *device;
 	const char *extra_arguments;

@@ -1,5 +1,6 @@
 #include "dpdk/fragments.h"
 #include "dpdk/checksum.h"
+#include "dpdk/pool.h"
 
 #include <rte_ip_frag.h>
 
@@ -23,13 +24,12 @@ struct fragments *fragments_create(void)
 
 	fragments->table = rte_ip_frag_table_create(PACKETS_MAX, BUCKET_ENTRIES, PACKETS_MAX,
 						    WAIT_MAX_NS, SOCKET_ID_ANY);
-	/* These are never transmitted, so they need not suit the NIC. */
-	fragments->wholes = rte_mempool_create("reassembled", WHOLE_MBUFS,
-					       sizeof(struct rte_mbuf) + RTE_PKTMBUF_HEADROOM +
-						       WHOLE_BYTES_MAX + STREAM_OVERREAD_BYTES,
-					       0, sizeof(struct rte_pktmbuf_pool_private),
-					       rte_pktmbuf_pool_init, NULL, rte_pktmbuf_init, NULL,
-					       SOCKET_ID_ANY, RTE_MEMPOOL_F_NO_IOVA_CONTIG);
+	fragments->wholes = pool_create_packed(&(struct pool_shape){
+		.name = "reassembled",
+		.mbufs = WHOLE_MBUFS,
+		.data_bytes = WHOLE_BYTES_MAX + STREAM_OVERREAD_BYTES,
+		.numa_node = SOCKET_ID_ANY,
+	});
 	if (fragments->table && fragments->wholes)
 		return fragments;
 	fragments_destroy(fragments);

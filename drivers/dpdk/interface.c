@@ -1,4 +1,6 @@
 /* Builds the driver from its settings, and takes it apart. */
+#include <linux/sockios.h>
+
 #include "dpdk/dpdk.h"
 #include "dpdk/eal.h"
 #include "dpdk/exception.h"
@@ -70,20 +72,34 @@ static int choose_source_ports(struct interface *interface, bool shared, struct 
 	return 0;
 }
 
-static int read_options(struct interface *interface, const struct dpdk_options *options,
-			struct buffer *error)
+/* Keeps a mistake from cutting the host off, or from setting its kernel against our TCP. */
+static int check_kernel_addresses(const struct interface *interface,
+				  const struct dpdk_options *options, struct buffer *error)
 {
+	const char *driven = interface->device.interface;
 	char holder[IFNAMSIZ];
 
-	if (subnet_parse(&interface->subnet, options->address, options->gateway, error) < 0 ||
-	    device_parse(&interface->device, options->device, error) < 0)
-		return -EINVAL;
-	if ((options->exception_path || *interface->device.interface) &&
+	if (*driven && kernel_interface_call(driven, SIOCGIFADDR, &(struct ifreq){ 0 }) == 0)
+		return REFUSE(error,
+			      "dpdk-device: the kernel has an address on %s: choose a spare "
+			      "interface, with no IPv4 address",
+			      driven);
+	if ((options->exception_path || *driven) &&
 	    kernel_has_address(interface->subnet.address, holder))
 		return REFUSE(error,
 			      "dpdk-address '%s' already belongs to %s: choose a free address, or "
 			      "remove it from there",
 			      options->address, holder);
+	return 0;
+}
+
+static int read_options(struct interface *interface, const struct dpdk_options *options,
+			struct buffer *error)
+{
+	if (subnet_parse(&interface->subnet, options->address, options->gateway, error) < 0 ||
+	    device_parse(&interface->device, options->device, error) < 0 ||
+	    check_kernel_addresses(interface, options, error) < 0)
+		return -EINVAL;
 	return choose_source_ports(interface, options->exception_path, error);
 }
 
@@ -93,20 +109,25 @@ static unsigned flows_per_lane(const struct dpdk_options *options)
 	       FLOWS_SPARE_PER_LANE;
 }
 
+static size_t heap_bytes(const struct interface *interface, const struct dpdk_options *options)
+{
+	unsigned lcores = options->lcores->count;
+
+	return port_heap_bytes(&interface->device, lcores) +
+	       (size_t)flows_per_lane(options) * lcores * HEAP_BYTES_PER_FLOW +
+	       FRAGMENTS_HEAP_BYTES + HEAP_SPARE_BYTES;
+}
+
 static int start_eal(const struct interface *interface, const struct dpdk_options *options,
 		     struct buffer *error)
 {
-	const struct lcores *lcores = options->lcores;
 	struct eal_options eal = {
 		.device = &interface->device,
 		.extra_arguments = options->eal_args,
-		.heap_bytes =
-			port_heap_bytes(&interface->device, lcores->count) +
-			(size_t)flows_per_lane(options) * lcores->count * HEAP_BYTES_PER_FLOW +
-			FRAGMENTS_HEAP_BYTES + HEAP_SPARE_BYTES,
+		.heap_bytes = heap_bytes(interface, options),
 	};
 
-	while (!CPU_ISSET(eal.cpu, &lcores->cpus[0]))
+	while (!CPU_ISSET(eal.cpu, &options->lcores->cpus[0]))
 		eal.cpu++;
 	return eal_start(&eal, error);
 }
@@ -124,8 +145,7 @@ static int create_lanes(struct interface *interface, const struct dpdk_options *
 	if (result == 0)
 		return 0;
 	return REFUSE(error, "Cannot set up the DPDK port's lcores (%s): %s", strerror(-result),
-		      result == -ENOMEM ? "reserve more huge pages, or raise -m in dpdk-eal-args"
-					: "raise the limit on open files");
+		      result == -ENOMEM ? EAL_MEMORY_ADVICE : "raise the limit on open files");
 }
 
 static int open_exception_path(struct interface *interface, const uint16_t *kernel_ports,
@@ -165,6 +185,10 @@ static void log_summary(const struct interface *interface, const struct dpdk_opt
 		     rte_eal_has_hugepages() ? "huge" : "small",
 		     *options->gateway ? options->gateway : "none",
 		     interface->exception ? exception_tap_name(interface->exception) : "none");
+	if (device_is_physical(&interface->device) && !rte_eal_has_hugepages())
+		logger_print(LOGGER_WARNING,
+			     "A NIC is faster on huge pages: keep %zu MB of them free",
+			     heap_bytes(interface, options) / MIB + 1);
 }
 
 struct network *dpdk_network_create(const struct dpdk_options *options, struct buffer *error)

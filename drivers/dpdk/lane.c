@@ -136,7 +136,7 @@ static struct driver_wait lane_prepare_wait(struct driver *driver, uint64_t now_
 		     (has_queue_socket(lane) && watch(lane, EPOLL_CTL_ADD, lane->queue->fd) == 0);
 
 	if (!wakes || lane->outgoing_count) {
-		uint64_t nap_ns = (now_ns - lane->last_packet_ns) / NAP_DIVISOR;
+		uint64_t nap_ns = (now_ns - MIN(now_ns, lane->last_packet_ns)) / NAP_DIVISOR;
 
 		until_ns = MIN(until_ns, now_ns + MIN(MAX(nap_ns, NAP_MIN_NS), NAP_MAX_NS));
 	}

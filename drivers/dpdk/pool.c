@@ -1,10 +1,5 @@
-#include <stdio.h>
-
-#include <rte_errno.h>
-
 #include "dpdk/pool.h"
 
-#define CACHE_MBUFS 256
 #define PAGE_BYTES (4 * KIB)
 
 static void free_zone(struct rte_mempool_memhdr *chunk UNUSED, void *zone)
@@ -12,38 +7,30 @@ static void free_zone(struct rte_mempool_memhdr *chunk UNUSED, void *zone)
 	rte_memzone_free(zone);
 }
 
-static int populate_with_pages(struct rte_mempool *pool, const char *name, int numa_node)
+static bool populate_with_pages(struct rte_mempool *pool)
 {
 	size_t bytes = pool->size * PAGE_BYTES;
 	const struct rte_memzone *zone =
-		rte_memzone_reserve_aligned(name, bytes, numa_node, 0, PAGE_BYTES);
+		rte_memzone_reserve_aligned(pool->name, bytes, pool->socket_id, 0, PAGE_BYTES);
 
-	if (!zone)
-		return -rte_errno;
-	return rte_mempool_populate_iova(pool, zone->addr, RTE_BAD_IOVA, bytes, free_zone,
-					 (void *)zone);
+	return zone && rte_mempool_populate_iova(pool, zone->addr, RTE_BAD_IOVA, bytes, free_zone,
+						 (void *)zone) > 0;
 }
 
 /*
  * af_xdp registers a pool with the kernel as one array with no gaps, and a NIC cannot use a frame
  * that crosses a page. Only mbufs of exactly one page satisfy both.
  */
-static struct rte_mempool *create_paged(const char *name, unsigned mbufs, int numa_node)
+static struct rte_mempool *create_paged(const struct pool_shape *shape)
 {
 	const unsigned flags = RTE_MEMPOOL_F_NO_SPREAD | RTE_MEMPOOL_F_NO_IOVA_CONTIG;
-	unsigned object_bytes = PAGE_BYTES - rte_mempool_calc_obj_size(0, flags, NULL);
-	struct rte_mempool *pool =
-		rte_mempool_create_empty(name, mbufs, object_bytes, CACHE_MBUFS,
-					 sizeof(struct rte_pktmbuf_pool_private), numa_node, flags);
+	struct rte_mempool *pool = rte_mempool_create_empty(
+		shape->name, shape->mbufs, PAGE_BYTES - rte_mempool_calc_obj_size(0, flags, NULL),
+		shape->cached_mbufs, sizeof(struct rte_pktmbuf_pool_private), shape->numa_node,
+		flags);
 
-	if (!pool)
-		return NULL;
-
-	int result = populate_with_pages(pool, name, numa_node);
-
-	if (result < 0) {
+	if (!pool || !populate_with_pages(pool)) {
 		rte_mempool_free(pool);
-		rte_errno = -result;
 		return NULL;
 	}
 	rte_pktmbuf_pool_init(pool, NULL);
@@ -51,23 +38,31 @@ static struct rte_mempool *create_paged(const char *name, unsigned mbufs, int nu
 	return pool;
 }
 
-static struct rte_mempool *create_on(const char *name, unsigned mbufs, enum device_kind kind,
-				     int numa_node)
+/* On small pages DPDK would start each mbuf on a page, where they fight over a few cache sets. */
+struct rte_mempool *pool_create_packed(const struct pool_shape *shape)
 {
-	if (kind == DEVICE_AF_XDP)
-		return create_paged(name, mbufs, numa_node);
-	return rte_pktmbuf_pool_create(name, mbufs, CACHE_MBUFS, 0, RTE_MBUF_DEFAULT_BUF_SIZE,
-				       numa_node);
+	return rte_mempool_create(
+		shape->name, shape->mbufs,
+		sizeof(struct rte_mbuf) + RTE_PKTMBUF_HEADROOM + shape->data_bytes,
+		shape->cached_mbufs, sizeof(struct rte_pktmbuf_pool_private), rte_pktmbuf_pool_init,
+		NULL, rte_pktmbuf_init, NULL, shape->numa_node, RTE_MEMPOOL_F_NO_IOVA_CONTIG);
 }
 
-struct rte_mempool *pool_create(unsigned queue, unsigned mbufs, enum device_kind kind,
-				int numa_node)
+static struct rte_mempool *create(const struct pool_shape *shape, enum device_kind kind)
 {
-	char name[RTE_MEMPOOL_NAMESIZE];
+	if (kind == DEVICE_AF_XDP)
+		return create_paged(shape);
+	if (kind == DEVICE_AF_PACKET || kind == DEVICE_MEMIF)
+		return pool_create_packed(shape);
+	return rte_pktmbuf_pool_create(shape->name, shape->mbufs, shape->cached_mbufs, 0,
+				       RTE_PKTMBUF_HEADROOM + shape->data_bytes, shape->numa_node);
+}
 
-	snprintf(name, sizeof(name), "mbufs%u", queue);
+struct rte_mempool *pool_create_for_device(const struct pool_shape *shape, enum device_kind kind)
+{
+	struct rte_mempool *pool = create(shape, kind);
+	struct pool_shape anywhere = *shape;
 
-	struct rte_mempool *pool = create_on(name, mbufs, kind, numa_node);
-
-	return pool ? pool : create_on(name, mbufs, kind, SOCKET_ID_ANY);
+	anywhere.numa_node = SOCKET_ID_ANY;
+	return pool ? pool : create(&anywhere, kind);
 }

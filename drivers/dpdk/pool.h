@@ -7,6 +7,14 @@
 /* The most of DPDK's heap that one mbuf takes. */
 #define POOL_BYTES_PER_MBUF (4 * KIB + 64)
 
-/* Prefers `numa_node`, and falls back to any. NULL sets rte_errno. */
-struct rte_mempool *pool_create(unsigned queue, unsigned mbufs, enum device_kind kind,
-				int numa_node);
+struct pool_shape {
+	char name[RTE_MEMPOOL_NAMESIZE];
+	unsigned mbufs, cached_mbufs; /* an lcore's cache holds up to half as many again */
+	unsigned data_bytes;
+	int numa_node; /* preferred; any other will do */
+};
+
+/* These return NULL when DPDK's heap is full. */
+struct rte_mempool *pool_create_for_device(const struct pool_shape *shape, enum device_kind kind);
+/* For packets that no NIC will touch. */
+struct rte_mempool *pool_create_packed(const struct pool_shape *shape);

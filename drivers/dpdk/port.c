@@ -6,10 +6,11 @@
 
 #define RX_DESCRIPTORS 2048
 #define TX_DESCRIPTORS 1024
-/* For each queue: its rings, and what waits for ARP, fragments or the kernel. */
+/* For each queue: its rings, and what waits for ARP, reassembly or the kernel. */
 #define MBUFS_PER_QUEUE (RX_DESCRIPTORS + TX_DESCRIPTORS + 2048)
 /* For each lcore: its cache, its bursts and its inbox. */
 #define MBUFS_PER_LCORE 2048
+#define CACHED_MBUFS_MAX 256
 
 size_t port_heap_bytes(const struct device *device, unsigned lcores)
 {
@@ -50,6 +51,22 @@ static int configure(struct port *port)
 	return rte_eth_dev_configure(port->id, plan->queues, plan->queues, &conf);
 }
 
+static struct rte_mempool *create_pool(unsigned queue, unsigned users, enum device_kind kind,
+				       const struct lcores *lcores)
+{
+	/* Steering leaves a pool's mbufs in every lcore's cache, and they must not drain it. */
+	struct pool_shape shape = {
+		.mbufs = MBUFS_PER_QUEUE + users * MBUFS_PER_LCORE,
+		.cached_mbufs =
+			MIN((users + 1) * MBUFS_PER_LCORE / 2 / lcores->count, CACHED_MBUFS_MAX),
+		.data_bytes = RTE_MBUF_DEFAULT_DATAROOM,
+		.numa_node = (int)lcores->numa_nodes[queue],
+	};
+
+	snprintf(shape.name, sizeof(shape.name), "mbufs%u", queue);
+	return pool_create_for_device(&shape, kind);
+}
+
 static int set_up_queue(struct port *port, unsigned id, enum device_kind kind,
 			const struct lcores *lcores)
 {
@@ -66,8 +83,7 @@ static int set_up_queue(struct port *port, unsigned id, enum device_kind kind,
 		.port_id = port->id,
 		.id = id,
 		.fd = -1,
-		.pool = pool_create(id, MBUFS_PER_QUEUE + users * MBUFS_PER_LCORE, kind,
-				    (int)lcores->numa_nodes[id]),
+		.pool = create_pool(id, users, kind, lcores),
 	};
 	if (!queue->pool)
 		return -ENOMEM;
@@ -128,9 +144,7 @@ static int refuse_device(const struct device *device, int result, struct buffer 
 {
 	return REFUSE(error, "dpdk-device '%s' did not start (%s): %s", device->name,
 		      eal_take_complaint(-result),
-		      result == -ENOMEM ? "give DPDK more memory, with huge "
-					  "pages or -m in dpdk-eal-args"
-					: device_advice(device));
+		      result == -ENOMEM ? EAL_MEMORY_ADVICE : device_advice(device));
 }
 
 int port_open(struct port *port, const struct device *device, const struct lcores *lcores,
