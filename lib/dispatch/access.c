@@ -79,6 +79,8 @@ void call_discard(struct call *call, struct key *key, enum event_class cause)
 
 static NOINLINE void hide_expired(struct call *call, struct key *key, unsigned flags)
 {
+	if (call->flags & CALL_REPLAY)
+		return;
 	if (call->node->keep_data && !(flags & OPEN_WRITE))
 		key->entry = NULL;
 	else

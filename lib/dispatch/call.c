@@ -1,7 +1,7 @@
 /* Running a handler, whether for a client or for another command. */
 #include "dispatch/internal.h"
 
-#define INHERITED_FLAGS (CALL_IN_TRANSACTION | CALL_IN_SCRIPT | CALL_WOKEN)
+#define INHERITED_FLAGS (CALL_IN_TRANSACTION | CALL_IN_SCRIPT | CALL_WOKEN | CALL_REPLAY)
 #define QUOTED_BYTES_MAX 128
 /* After a command this long, the batch's reading of the clock is too old. */
 #define STALE_CLOCK_NS (50 * NS_PER_US)
@@ -22,11 +22,14 @@ static ALWAYS_INLINE void count(struct call *call, uint64_t duration_ns)
 	struct command_stats *stats = &worker->command_stats[call->command->id];
 	struct histogram *latency = atomic_load_explicit(&stats->latency_ns, memory_order_relaxed);
 
+	counter_add(&stats->total_ns, duration_ns);
+	if (UNLIKELY(call->flags & (CALL_FAILED | CALL_WOKEN))) {
+		counter_add(&stats->failed, call_failed(call));
+		if (call->flags & CALL_WOKEN) /* It was counted when it blocked. */
+			return;
+	}
 	counter_add(&worker->counters.total_commands_processed, 1);
 	counter_add(&stats->calls, 1);
-	counter_add(&stats->total_ns, duration_ns);
-	if (UNLIKELY(call_failed(call)))
-		counter_add(&stats->failed, 1);
 	if (!call->node->settings.latency_tracking)
 		return;
 	if (UNLIKELY(!latency))

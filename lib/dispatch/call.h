@@ -21,6 +21,7 @@ enum call_flag {
 	CALL_IN_SCRIPT = 1 << 6,
 	CALL_WOKEN =
 		1 << 7, /* a blocked command, run again for a client that may be on another lcore */
+	CALL_REPLAY = 1 << 9, /* from a primary or a file, which alone decides what has expired */
 };
 
 struct call {
@@ -44,6 +45,12 @@ struct call {
 static inline bool call_failed(const struct call *call)
 {
 	return call->flags & CALL_FAILED;
+}
+
+/* Whether to delete at once what a command asks to expire at this time. */
+static inline bool call_has_passed(const struct call *call, int64_t expiry_ms)
+{
+	return expiry_ms <= call->now_ms && !(call->flags & CALL_REPLAY);
 }
 
 static inline void *call_state(const struct call *call, enum feature_id feature)

@@ -113,9 +113,18 @@ void session_resume(struct session *session)
 	session_wrote(session);
 }
 
-void session_close(struct session *session)
+/* A blocked client stops waiting at once, or a push would give it an element that nobody reads. */
+static void mark_closing(struct session *session)
 {
 	session->flags |= SESSION_CLOSING;
+	if (session->flags & SESSION_BLOCKED)
+		RUN_HOOKS(session->worker->node, FEATURE_BIT(FEATURE_BLOCKING), reset, session,
+			  true);
+}
+
+void session_close(struct session *session)
+{
+	mark_closing(session);
 	give_turn(session);
 	worker_notice(session->worker);
 }
@@ -220,7 +229,7 @@ void session_conclude(struct session *session, bool has_more)
 	} else if (gate_is_holding(&session->gate)) {
 		session_enqueue(session, &worker->gated);
 	} else if (session->flags & (SESSION_CLOSING | SESSION_ENDED)) {
-		session->flags |= SESSION_CLOSING;
+		mark_closing(session);
 		session_enqueue(session, &worker->closed);
 	} else {
 		session_enqueue(session, NULL);

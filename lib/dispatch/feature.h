@@ -47,11 +47,11 @@ enum feature_id {
 
 /* Groups of hooks that cost nothing until a feature listens, with node_listen(). */
 enum hook_group {
-	HOOKS_ADMIT,   /* admit, refused; also for one session, with session_listen() */
-	HOOKS_CALL,    /* starting, finished; also for one session */
-	HOOKS_CHANGE,  /* changing, changed; also for one slot, with slot_listen() */
-	HOOKS_EVENT,   /* event */
-	HOOKS_EFFECT,  /* effect */
+	HOOKS_ADMIT,  /* admit; also for one session, with session_listen() */
+	HOOKS_CALL,   /* starting, finished; also for one session */
+	HOOKS_CHANGE, /* changing, changed; also for one slot, with slot_listen() */
+	HOOKS_EVENT,  /* event */
+	HOOKS_EFFECT, /* effect */
 	HOOK_GROUP_COUNT,
 };
 
@@ -85,14 +85,15 @@ struct type_ops {
 	const char *(*encoding)(const struct entry *entry);
 	/*
 	 * Visits the whole value as records of one or more fields, such as a member and its score,
-	 * in the type's own order if it has one. Equal values give equal records, whatever their form.
+	 * in the type's own order if it has one. Equal values give equal records, whatever their
+	 * form.
 	 */
 	void (*walk)(const struct entry *entry,
 		     void (*visit)(void *context, const struct span *fields, size_t count),
 		     void *context);
 	/*
-	 * With key_set_members_due(): removes up to `most` expired members, through the change hook,
-	 * sets the next due time, and returns how many it removed. It may delete the key.
+	 * With key_set_members_due(): removes up to `most` expired members, through the change
+	 * hook, sets the next due time, and returns how many it removed. It may delete the key.
 	 */
 	size_t (*expire_members)(struct call *call, struct key *key, size_t most);
 };
@@ -101,10 +102,10 @@ struct type_ops {
 
 /* Every member is optional. */
 struct feature {
-	const char *group;			/* of its commands, as COMMAND DOCS names it */
-	const struct command *const *commands;	/* COMMAND_TABLES(rows, ...) */
-	const struct setting *settings;		/* offsets into its node state; context is the node */
-	size_t state_size, worker_state_size;	/* zeroed: node->state[id], worker->state[id] */
+	const char *group;		       /* of its commands, as COMMAND DOCS names it */
+	const struct command *const *commands; /* COMMAND_TABLES(rows, ...) */
+	const struct setting *settings;	      /* offsets into its node state; context is the node */
+	size_t state_size, worker_state_size; /* zeroed: node->state[id], worker->state[id] */
 	const struct type_ops *type_ops;
 
 	/* After the settings are read and the workers exist, before they run. May fail start-up. */
@@ -119,14 +120,15 @@ struct feature {
 
 	/*
 	 * A bounded slice of background work, between commands, on each lcore. Runs at start and at
-	 * the monotonic time that it returns (UINT64_MAX for never), or sooner by worker_schedule().
+	 * the monotonic time that it returns (UINT64_MAX for never), or sooner by
+	 * worker_schedule().
 	 */
 	uint64_t (*upkeep)(struct worker *worker);
 
 	void (*opened)(struct session *session);
 	/*
-	 * The session is closing, or has sent RESET: drop its state. No slot is held, and none may be
-	 * taken; leave such work to a chore.
+	 * The session is closing, or has sent RESET: drop its state. No slot is held, and none may
+	 * be taken; leave such work to a chore.
 	 */
 	void (*reset)(struct session *session, bool closing);
 
@@ -138,7 +140,8 @@ struct feature {
 	/* A request has been refused with an error. Its command is NULL if it is unknown. */
 	void (*refused)(struct call *call);
 
-	/* Around every handler, inner ones too, with the slots held. One that restarts never finishes. */
+	/* Around every handler, inner ones too, with the slots held. One that restarts never
+	 * finishes. */
 	void (*starting)(struct call *call);
 	void (*finished)(struct call *call, uint64_t duration_ns);
 	/* After a handler that took at least what node_set_slow_threshold() was given. */

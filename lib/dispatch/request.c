@@ -12,7 +12,7 @@ static NOINLINE enum verdict admit(struct call *call)
 			verdict = call->node->features[id]->admit(call);
 	if (verdict == VERDICT_REFUSED) {
 		call_count_rejection(call);
-		RUN_HOOKS(call->node, call_listeners(call, HOOKS_ADMIT), refused, call);
+		RUN_HOOKS(call->node, ALL_FEATURES, refused, call);
 	}
 	return verdict;
 }
