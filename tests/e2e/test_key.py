@@ -69,6 +69,11 @@ def test_scan_and_keys_filter_alike(client):
     assert (len(scan(client, "TYPE", "string")), scan(client, "TYPE", "list")) == (120, [])
 
 
+def test_key_with_an_empty_name_is_listed(client):
+    fill(client, [""])
+    assert client("KEYS *") == client("KEYS", "") == scan(client, "MATCH", "*") == [b""]
+
+
 def test_randomkey_weighs_a_crowded_slot_by_its_keys(client):
     crowded = fill(client, [f"{{tag}}{n}" for n in range(90)])
     fill(client, [f"k{n}" for n in range(10)])

@@ -54,6 +54,14 @@ def test_flushall_and_swapdb_never_split_an_mset(node):
     assert set(counts) <= {0, len(KEYS)}
 
 
+def test_scan_finds_a_lasting_key_while_another_lcore_resizes_its_table(node, client):
+    client("SET {t}lasting v")
+    passing = [f"{{t}}{n}" for n in range(200)]
+    _, scans = race(node, [set_all(passing, "v"), ["DEL", *passing]],
+                    ["SCAN 0 MATCH {t}last* COUNT 1000"] * 20, rounds=50)
+    assert all(reply == [b"0", [b"{t}lasting"]] for reply in scans)
+
+
 def test_no_increment_is_lost_or_repeated(node):
     (counts,) = race(node, ["INCR n"] * 5)
     assert sorted(counts) == list(range(1, len(counts) + 1))

@@ -5,6 +5,8 @@
 /* A cursor is a slot and a place in its table: 50 bits, which a double holds exactly. */
 #define PLACE_MASK ((UINT64_C(1) << TABLE_CURSOR_BITS) - 1)
 #define KEYS_BETWEEN_POLLS 1024
+#define SLOTS_AHEAD 2
+#define BUCKETS_AHEAD_MAX 16
 
 struct slot_range {
 	unsigned first, end;
@@ -26,25 +28,40 @@ static struct slot_range slots_matching(struct span pattern)
 	return (struct slot_range){ slot, slot + 1 };
 }
 
-static bool is_listed(const struct call *call, const struct scan_options *options,
-		      const struct entry *entry)
+struct listing {
+	struct call *call;
+	struct scan_options options;
+	size_t seen;
+	struct buffer names; /* for SCAN: spans into entries, whose slots stay held */
+};
+
+static ALWAYS_INLINE bool is_listed(struct listing *listing, const struct entry *entry)
 {
-	return !entry_expired(entry, call->now_ms) &&
+	const struct scan_options *options = &listing->options;
+
+	if (UNLIKELY(++listing->seen % KEYS_BETWEEN_POLLS == 0))
+		call_keep_alive(listing->call);
+	return !entry_expired(entry, listing->call->now_ms) &&
 	       (!options->type.data || span_is(options->type, type_name(entry->type))) &&
 	       scan_matches(options, entry_key(entry));
+}
+
+/* A walk prefetches only within its table, and most slots' tables are a few buckets long. */
+static void prefetch_ahead(const struct database *database, unsigned slot)
+{
+	struct table ahead = shelf_glance(&database->shelves[(slot + SLOTS_AHEAD) % SLOT_COUNT]);
+
+	for (unsigned i = 0; i < MIN(ahead.bucket_count, BUCKETS_AHEAD_MAX); i++)
+		__builtin_prefetch(ahead.buckets + i);
 }
 
 static void list_keys(struct call *call)
 {
 	const struct database *database = keyspace_peek(call->node->keyspace, call->db);
-	struct scan_options options = { 0 };
-	size_t seen = 0, listed = 0;
-
-	if (!span_equal(call->argv[1], SPAN("*")))
-		options.pattern = call->argv[1];
-
-	struct slot_range slots = slots_matching(options.pattern);
+	struct listing listing = { call, { .pattern = scan_pattern(call->argv[1]) } };
+	struct slot_range slots = slots_matching(listing.options.pattern);
 	struct outbox_gap gap = reply_open(call);
+	size_t count = 0;
 
 	for (unsigned slot = slots.first; database && slot < slots.end; slot++) {
 		if (!database->shelves[slot].table.count)
@@ -52,79 +69,69 @@ static void list_keys(struct call *call)
 
 		struct table_iterator iterator = table_iterate(&database->shelves[slot].table);
 
+		prefetch_ahead(database, slot);
 		for (const struct entry *entry; (entry = table_next(&iterator));) {
-			if (is_listed(call, &options, entry)) {
+			if (is_listed(&listing, entry)) {
 				reply_bulk(call, entry_key(entry));
-				listed++;
+				count++;
 			}
-			if (++seen % KEYS_BETWEEN_POLLS == 0)
-				call_keep_alive(call);
 		}
 	}
-	reply_close_array(call, gap, listed);
+	reply_close_array(call, gap, count);
 }
-
-struct harvest {
-	struct call *call;
-	struct scan_options options;
-	struct buffer names; /* spans into entries, whose slots stay held */
-};
 
 static void gather(void *context, void *entry)
 {
-	struct harvest *harvest = context;
+	struct listing *listing = context;
 
-	if (is_listed(harvest->call, &harvest->options, entry))
-		*(struct span *)buffer_extend(&harvest->names, sizeof(struct span)) =
+	if (is_listed(listing, entry))
+		*(struct span *)buffer_extend(&listing->names, sizeof(struct span)) =
 			entry_key(entry);
 }
 
-/* Advances the cursor. Returns false if a slot could not be taken, and SCAN must run again. */
-static bool walk_slots(struct harvest *harvest, const struct database *database, uint64_t *cursor)
+/* Returns the next cursor. Empty slots do not count towards COUNT. */
+static uint64_t walk_slots(struct listing *listing, const struct database *database,
+			   uint64_t cursor)
 {
-	struct table_scan walk = { entry_key, gather, harvest, .wanted = harvest->options.count };
-	struct slot_range slots = slots_matching(harvest->options.pattern);
-	uint64_t at = MAX(*cursor, (uint64_t)slots.first << TABLE_CURSOR_BITS);
+	struct table_scan walk = { entry_key, gather, listing, .wanted = listing->options.count };
+	struct slot_range slots = slots_matching(listing->options.pattern);
 
-	for (uint64_t slot; (slot = at >> TABLE_CURSOR_BITS) < slots.end;) {
+	cursor = MAX(cursor, (uint64_t)slots.first << TABLE_CURSOR_BITS);
+	for (uint64_t slot; (slot = cursor >> TABLE_CURSOR_BITS) < slots.end;) {
 		const struct shelf *shelf = &database->shelves[slot];
 		uint64_t place = 0;
 
 		if (shelf_glance(shelf).count) {
-			if (!walk.wanted) {
-				*cursor = at;
-				return true;
-			}
-			if (!call_take(harvest->call, slot))
-				return false;
-			place = table_scan(&shelf->table, at & PLACE_MASK, &walk);
-			call_keep_alive(harvest->call);
+			if (!walk.wanted)
+				return cursor;
+			if (walk.wanted > shelf_glance(shelf).count)
+				prefetch_ahead(database, slot);
+			call_take(listing->call, slot);
+			place = table_scan(&shelf->table, cursor & PLACE_MASK, &walk);
 		}
-		at = (slot + !place) << TABLE_CURSOR_BITS | place;
+		cursor = (slot + !place) << TABLE_CURSOR_BITS | place;
 	}
-	*cursor = 0;
-	return true;
+	return 0;
 }
 
 static void scan(struct call *call)
 {
 	const struct database *database = keyspace_peek(call->node->keyspace, call->db);
-	struct harvest harvest = { call };
+	struct listing listing = { call };
 	uint64_t cursor;
 
 	if (!scan_read_cursor(call, 1, &cursor) ||
-	    !scan_read_options(call, 2, SCAN_TYPE, &harvest.options))
+	    !scan_read_options(call, 2, SCAN_TYPE, &listing.options))
 		return;
-	if (!database || walk_slots(&harvest, database, &cursor)) {
-		const struct span *names = (const struct span *)harvest.names.data;
-		size_t count = harvest.names.len / sizeof(*names);
+	scan_reply_cursor(call, database ? walk_slots(&listing, database, cursor) : 0);
 
-		scan_reply_cursor(call, database ? cursor : 0);
-		reply_array(call, count);
-		for (size_t i = 0; i < count; i++)
-			reply_bulk(call, names[i]);
-	}
-	buffer_free(&harvest.names);
+	const struct span *names = (const struct span *)listing.names.data;
+	size_t count = listing.names.len / sizeof(*names);
+
+	reply_array(call, count);
+	for (size_t i = 0; i < count; i++)
+		reply_bulk(call, names[i]);
+	buffer_free(&listing.names);
 }
 
 const struct command key_scan_commands[] = {
@@ -132,7 +139,7 @@ const struct command key_scan_commands[] = {
 	  .categories = ACL_KEYSPACE | ACL_DANGEROUS, .syntax = "pattern",
 	  .summary = "Lists every key that matches a pattern, while other commands wait.",
 	  .tips = "request_policy:all_shards nondeterministic_output_order" },
-	{ "scan", scan, .arity = -2, .flags = CMD_READ, .categories = ACL_KEYSPACE,
+	{ "scan", scan, .arity = -2, .flags = CMD_READ | CMD_OPEN, .categories = ACL_KEYSPACE,
 	  .syntax = "cursor [MATCH pattern] [COUNT count] [TYPE type]",
 	  .summary = "Lists a few keys, and gives the cursor from which to go on.",
 	  .tips = "nondeterministic_output request_policy:special response_policy:special" },

@@ -19,6 +19,12 @@ bool scan_read_cursor(struct call *call, uint32_t index, uint64_t *cursor);
 bool scan_read_options(struct call *call, uint32_t first, unsigned extras,
 		       struct scan_options *options);
 
+/* A lone star is no filter: it also stands for the empty name, which glob_match() leaves out. */
+static inline struct span scan_pattern(struct span argument)
+{
+	return span_equal(argument, SPAN("*")) ? (struct span){ 0 } : argument;
+}
+
 static inline bool scan_matches(const struct scan_options *options, struct span name)
 {
 	return !options->pattern.data || glob_match(options->pattern, name);

@@ -47,7 +47,7 @@ bool scan_read_options(struct call *call, uint32_t first, unsigned extras,
 		if (has_operand && argument_is(call, i, "count"))
 			read_count(call, ++i, options);
 		else if (has_operand && argument_is(call, i, "match"))
-			options->pattern = call->argv[++i];
+			options->pattern = scan_pattern(call->argv[++i]);
 		else if (has_operand && extras & SCAN_TYPE && argument_is(call, i, "type"))
 			options->type = call->argv[++i];
 		else if (!argument_is(call, i, "novalues"))
@@ -57,9 +57,6 @@ bool scan_read_options(struct call *call, uint32_t first, unsigned extras,
 		else
 			reply_error(call, "ERR NOVALUES option can only be used in HSCAN");
 	}
-	/* A lone star also stands for the empty name, which glob_match() would leave out. */
-	if (span_equal(options->pattern, SPAN("*")))
-		options->pattern = (struct span){ 0 };
 	return !call_failed(call);
 }
 
