@@ -80,7 +80,7 @@ static ALWAYS_INLINE bool read_short_header(struct span input, size_t at, char t
 {
 	const uint8_t *line = (const uint8_t *)input.data + at;
 
-	if (UNLIKELY(at + sizeof("$999\r\n") - 1 > input.len || line[0] != type))
+	if (UNLIKELY(at + sizeof("$999\r\n") - 1 > input.len || line[0] != (uint8_t)type))
 		return false;
 
 	unsigned first = line[1] - '0', second = line[2] - '0', third = line[3] - '0';

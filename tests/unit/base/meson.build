@@ -1,0 +1,1 @@
+c_tests += { 'base': { 'sources': files('test_base.c'), 'dependencies': [stats] } }
