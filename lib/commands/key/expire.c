@@ -42,7 +42,7 @@ void call_expire(struct call *call, struct key *key, int64_t expiry_ms)
 {
 	char text[INTEGER_TEXT_MAX];
 
-	if (expiry_ms <= call->now_ms) {
+	if (call_has_passed(call, expiry_ms)) {
 		call_delete(call, key);
 		return;
 	}
@@ -68,13 +68,15 @@ static bool read_conditions(struct call *call, unsigned *conditions)
 		unsigned condition = condition_named(call->argv[i]);
 
 		if (!condition) {
-			reply_error(call, "ERR Unsupported option %.*s", SPAN_ARGS(call->argv[i], KIB));
+			reply_error(call, "ERR Unsupported option %.*s",
+				    SPAN_ARGS(call->argv[i], KIB));
 			return false;
 		}
 		*conditions |= condition;
 	}
 	if (*conditions & IF_PERMANENT && *conditions != IF_PERMANENT)
-		reply_error(call, "ERR NX and XX, GT or LT options at the same time are not compatible");
+		reply_error(call,
+			    "ERR NX and XX, GT or LT options at the same time are not compatible");
 	else if (*conditions & IF_LATER && *conditions & IF_SOONER)
 		reply_error(call, "ERR GT and LT options at the same time are not compatible");
 	return !call_failed(call);
@@ -124,14 +126,14 @@ static void get_expiry(struct call *call, unsigned form)
 	reply_integer(call, form & TIME_SECONDS ? (time_ms + MS_PER_S / 2) / MS_PER_S : time_ms);
 }
 
-#define TIME_HANDLERS(setter, getter, form) \
+#define TIME_HANDLERS(setter, getter, form)   \
 	static void setter(struct call *call) \
-	{ \
-		set_expiry(call, form); \
-	} \
+	{                                     \
+		set_expiry(call, form);       \
+	}                                     \
 	static void getter(struct call *call) \
-	{ \
-		get_expiry(call, form); \
+	{                                     \
+		get_expiry(call, form);       \
 	}
 
 TIME_HANDLERS(expire, ttl, TIME_SECONDS)
@@ -152,11 +154,11 @@ static void persist(struct call *call)
 	reply_integer(call, expires);
 }
 
-#define WRITES_EXPIRY \
+#define WRITES_EXPIRY                                              \
 	.flags = CMD_WRITE | CMD_FAST, .categories = ACL_KEYSPACE, \
 	.keys = { KEY_AT(1, KEY_RW | KEY_UPDATE) }
 #define SETS_EXPIRY(time) WRITES_EXPIRY, .arity = -3, .syntax = "key " time " [NX | XX | GT | LT]"
-#define READS_EXPIRY \
+#define READS_EXPIRY                                                          \
 	.arity = 2, .flags = CMD_READ | CMD_FAST, .categories = ACL_KEYSPACE, \
 	.keys = { KEY_AT(1, KEY_RO | KEY_ACCESS) }, .syntax = "key"
 

@@ -4,7 +4,7 @@
 
 #include "commands/string/strings.h"
 
-#define INCREX_OPTIONS \
+#define INCREX_OPTIONS                                                                     \
 	(OPTION_BYINT | OPTION_BYFLOAT | OPTION_LBOUND | OPTION_UBOUND | OPTION_SATURATE | \
 	 OPTIONS_TIME | OPTION_PERSIST | OPTION_ENX)
 
@@ -47,10 +47,12 @@ static bool read_options(struct call *call, struct request *request)
 	struct options *options = &request->options;
 
 	for (uint32_t at = 2; at < call->argc && !call_failed(call);) {
-		unsigned option = options_read_one(call, &at, INCREX_OPTIONS & ~options->given, options);
+		unsigned option =
+			options_read_one(call, &at, INCREX_OPTIONS & ~options->given, options);
 
 		if (option & (OPTION_BYINT | OPTION_BYFLOAT) &&
-		    read_number(call, request, OPERAND_INCREMENT, "Increment", &request->increment) &&
+		    read_number(call, request, OPERAND_INCREMENT, "Increment",
+				&request->increment) &&
 		    isinf(request->increment))
 			reply_error(call, "ERR BYFLOAT increment cannot be Infinity");
 	}
@@ -91,7 +93,8 @@ static bool open_counter(struct call *call, const struct request *request, struc
 static struct span number_text(char text[LONG_REAL_TEXT_MAX], const struct request *request,
 			       long double number)
 {
-	return is_real(request) ? long_real_text(text, number) : integer_text(text, (int64_t)number);
+	return is_real(request) ? long_real_text(text, number)
+				: integer_text(text, (int64_t)number);
 }
 
 static void reply_number(struct call *call, const struct request *request, long double number)
@@ -116,7 +119,7 @@ static void store_counter(struct call *call, const struct request *request, stru
 	int64_t expiry_ms = expires || persists ? request->expiry_ms : EXPIRY_KEEP;
 	char text[LONG_REAL_TEXT_MAX];
 
-	if (expires && expiry_ms <= call->now_ms) {
+	if (expires && call_has_passed(call, expiry_ms)) {
 		if (key->entry)
 			call_delete(call, key);
 		return;
@@ -152,8 +155,8 @@ static void increment_within_bounds(struct call *call)
 	if (!applies)
 		value = old;
 	if (!is_representable(&request, value - old)) {
-		reply_error(call, is_real(&request) ? "ERR applied increment would be Infinity" :
-						      "ERR applied increment would overflow");
+		reply_error(call, is_real(&request) ? "ERR applied increment would be Infinity"
+						    : "ERR applied increment would overflow");
 		return;
 	}
 	reply_array(call, 2);

@@ -13,7 +13,8 @@ void string_effect(struct call *call, struct span name, struct span value, int64
 	else if (expiry_ms == EXPIRY_KEEP)
 		CALL_EFFECT(call, SPAN("SET"), name, value, SPAN("KEEPTTL"));
 	else
-		CALL_EFFECT(call, SPAN("SET"), name, value, SPAN("PXAT"), integer_text(text, expiry_ms));
+		CALL_EFFECT(call, SPAN("SET"), name, value, SPAN("PXAT"),
+			    integer_text(text, expiry_ms));
 }
 
 static ALWAYS_INLINE void replace(struct call *call, struct key *key, struct span value,
@@ -39,7 +40,7 @@ static void store(struct call *call, struct key *key, struct span value, int64_t
 {
 	bool timed = expiry_ms > 0;
 
-	if (timed && expiry_ms <= call->now_ms) {
+	if (timed && call_has_passed(call, expiry_ms)) {
 		if (key->entry)
 			call_delete(call, key);
 		return;
