@@ -120,7 +120,7 @@ static size_t free_huge_bytes(void)
 	return total;
 }
 
-/* Our choices leave no files behind, so nodes on one host never meet. The user's come later and
+/* Our choices share no files, so nodes on one host never meet. The user's come later and
  * win. */
 static void add_memory_arguments(struct buffer *words, const struct eal_options *options)
 {
@@ -182,8 +182,10 @@ int eal_start(const struct eal_options *options, struct buffer *error)
 
 	int left = initialise(eal.words.data);
 
-	if (left == 0)
+	if (left == 0) {
+		*eal.complaint = '\0'; /* it did no harm, and must not explain a later failure */
 		return 0;
+	}
 	if (*extra)
 		return REFUSE(error,
 			      "DPDK did not start with dpdk-eal-args '%s' (%s): correct them from "

@@ -100,6 +100,7 @@ static void load_redirection_table(const struct port *port)
 		0
 	};
 
+	ASSERT(port->plan.queues > 0);
 	for (unsigned i = 0; i < port->plan.table_size; i++) {
 		struct rte_eth_rss_reta_entry64 *group = &groups[i / RTE_ETH_RETA_GROUP_SIZE];
 

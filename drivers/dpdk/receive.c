@@ -120,32 +120,37 @@ static void sort_tcp(struct lane *lane, struct sorted *sorted, struct rte_mbuf *
 		keep_segment(lane, sorted, mbuf);
 }
 
-/* The counter of the reason to drop an IPv4 packet, or NULL. */
-static struct counter *check_ipv4(struct lane *lane, const struct rte_mbuf *mbuf)
+static bool fail_check(struct counter *drop_reason)
+{
+	counter_add(drop_reason, 1);
+	return false;
+}
+
+static bool check_ipv4(struct lane *lane, const struct rte_mbuf *mbuf)
 {
 	const struct subnet *subnet = &lane->interface->subnet;
 	const struct rte_ipv4_hdr *ip = frame_ip(mbuf);
 	unsigned room = mbuf->data_len - RTE_ETHER_HDR_LEN;
 
 	if (room < sizeof(*ip) || ntohs(ip->total_length) > room)
-		return &lane->drops.bad_length;
+		return fail_check(&lane->drops.bad_length);
 
 	unsigned header_len = rte_ipv4_hdr_len(ip);
 
 	if (ip->version_ihl >> 4 != 4 || header_len < sizeof(*ip) ||
 	    header_len > ntohs(ip->total_length))
-		return &lane->drops.bad_ip_header;
+		return fail_check(&lane->drops.bad_ip_header);
 	if (!(mbuf->ol_flags & RTE_MBUF_F_RX_IP_CKSUM_GOOD) &&
 	    (header_len == sizeof(*ip) ? checksum_of(ip, sizeof(*ip))
 				       : checksum_of(ip, header_len)))
-		return &lane->drops.bad_ip_checksum;
+		return fail_check(&lane->drops.bad_ip_checksum);
 	if (ip->dst_addr != subnet->address)
-		return &lane->drops.other_address;
+		return fail_check(&lane->drops.other_address);
 	if (!subnet_allows_peer(subnet, ip->src_addr))
-		return &lane->drops.martian_source;
+		return fail_check(&lane->drops.martian_source);
 	if (ip->next_proto_id != IPPROTO_TCP && ip->next_proto_id != IPPROTO_ICMP)
-		return &lane->drops.other_protocol;
-	return NULL;
+		return fail_check(&lane->drops.other_protocol);
+	return true;
 }
 
 static bool is_fragment(const struct rte_ipv4_hdr *ip)
@@ -170,25 +175,25 @@ static void sort_ipv4(struct lane *lane, struct sorted *sorted, struct rte_mbuf 
 		icmp_receive(lane, mbuf);
 }
 
-/* The counter of the reason to drop a frame, or NULL. */
-static struct counter *check_frame(struct lane *lane, const struct rte_mbuf *mbuf)
+/* False, with the reason counted, for a frame to drop. */
+static bool check_frame(struct lane *lane, const struct rte_mbuf *mbuf)
 {
 	const struct rte_ether_hdr *ether = frame_ether(mbuf);
 
 	if (mbuf->nb_segs != 1 || mbuf->data_len < RTE_ETHER_HDR_LEN ||
 	    rte_pktmbuf_tailroom(mbuf) < STREAM_OVERREAD_BYTES)
-		return &lane->drops.bad_length;
+		return fail_check(&lane->drops.bad_length);
 
 	bool to_us = rte_is_same_ether_addr(&ether->dst_addr, &lane->interface->port.mac);
 
 	if (!rte_is_unicast_ether_addr(&ether->src_addr))
-		return &lane->drops.martian_source;
+		return fail_check(&lane->drops.martian_source);
 	if (LIKELY(ether->ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV4)))
-		return to_us ? check_ipv4(lane, mbuf) : &lane->drops.other_mac;
+		return to_us ? check_ipv4(lane, mbuf) : fail_check(&lane->drops.other_mac);
 	if (ether->ether_type != RTE_BE16(RTE_ETHER_TYPE_ARP))
-		return &lane->drops.other_ethertype;
-	return to_us || rte_is_broadcast_ether_addr(&ether->dst_addr) ? NULL
-								      : &lane->drops.other_mac;
+		return fail_check(&lane->drops.other_ethertype);
+	return to_us || rte_is_broadcast_ether_addr(&ether->dst_addr) ||
+	       fail_check(&lane->drops.other_mac);
 }
 
 void receive_frames(struct lane *lane, struct rte_mbuf **mbufs, unsigned count)
@@ -202,17 +207,12 @@ void receive_frames(struct lane *lane, struct rte_mbuf **mbufs, unsigned count)
 		rte_prefetch0(rte_pktmbuf_mtod_offset(mbufs[i], char *, CACHE_LINE_BYTES));
 	}
 	for (unsigned i = 0; i < count; i++) {
-		struct counter *drop = check_frame(lane, mbufs[i]);
-
-		if (UNLIKELY(drop)) {
-			counter_add(drop, 1);
+		if (UNLIKELY(!check_frame(lane, mbufs[i])))
 			rte_pktmbuf_free(mbufs[i]);
-		} else if (LIKELY(frame_ether(mbufs[i])->ether_type ==
-				  RTE_BE16(RTE_ETHER_TYPE_IPV4))) {
+		else if (LIKELY(frame_ether(mbufs[i])->ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV4)))
 			sort_ipv4(lane, &sorted, mbufs[i]);
-		} else {
+		else
 			arp_receive(lane, mbufs[i]);
-		}
 	}
 	hand_over_foreign(lane, &sorted);
 	if (sorted.segment_count)

@@ -58,25 +58,21 @@ def start_on(link, start_node):
 
 
 @contextlib.contextmanager
-def firewall(link, arriving="", leaving=""):
-    """nftables rules on the client's end of the link."""
+def packet_loss(link, percent):
+    """Loses packets in both directions, at the client's end of the link.
+
+    Linux tells its own TCP of a drop on the way out, so those go to the discard port instead.
+    """
     table = f"ip {link.client_interface}"
-    rules = f"""table {table} {{
-        chain arriving {{ type filter hook prerouting priority 0; {arriving}
-        }}
-        chain leaving {{ type filter hook postrouting priority 0; {leaving}
-        }}
-    }}"""
-    run("nft", "-f", "-", input=rules)
+    some = f'"{link.client_interface}" numgen random mod 100 < {percent}'
+    run("nft", "-f", "-", input=f"""table {table} {{
+        chain arriving {{ type filter hook prerouting priority 0; iifname {some} drop; }}
+        chain leaving {{ type filter hook postrouting priority 0; oifname {some} tcp dport set 9; }}
+    }}""")
     try:
         yield
     finally:
         run("nft", f"delete table {table}")
-
-
-def packet_loss(link, percent):
-    lose = f'"{link.client_interface}" numgen random mod 100 < {percent} drop'
-    return firewall(link, f"iifname {lose}", f"oifname {lose}")
 
 
 def add_remote_host(lab, link, cleanup, mtu=1500):
@@ -116,7 +112,8 @@ def test_every_byte_survives_three_percent_loss(start_on, link, port):
     with packet_loss(link, 3):
         for size in (0, 1, 1400, 1448, 1449, 65536, 1000003, 64 * MEGABYTE):
             round_trip(client, size)
-    assert counters(client)["tcp_retransmits"] > 0
+    # 3% of the 46,000 segments that go each way is about 1,400.
+    assert min(counters(client)[name] for name in ("tcp_retransmits", "tcp_out_of_order")) > 1000
     expect_no_mbuf_leak(node, client)
 
 
