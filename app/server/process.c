@@ -8,9 +8,6 @@
 #include "daemon.h"
 #include "process.h"
 
-/* Open files that are not clients: listeners, logs, devices, and each lcore's own few. */
-#define FILES_RESERVED 128
-
 enum supervisor {
 	SUPERVISOR_NONE,
 	SUPERVISOR_AUTO,

@@ -1,7 +1,7 @@
 /* Unsigned integers in seven-bit groups, lowest first (LEB128). */
 #pragma once
 
-#include "base/common.h"
+#include "base/span.h"
 
 #define VARINT_BYTES_MAX 10
 
@@ -28,4 +28,20 @@ static inline const char *varint_get(const char *from, uint64_t *value)
 		result |= (uint64_t)(*from & 0x7f) << shift;
 	*value = result;
 	return from;
+}
+
+/* For bytes from outside: takes a varint off the front, or returns false if none is there. */
+static inline bool varint_take(struct span *input, uint64_t *value)
+{
+	uint64_t result = 0;
+
+	for (size_t i = 0; i < MIN(input->len, VARINT_BYTES_MAX); i++) {
+		result |= (uint64_t)(input->data[i] & 0x7f) << 7 * i;
+		if (LIKELY(!(input->data[i] & 0x80))) {
+			*value = result;
+			*input = span_skip(*input, i + 1);
+			return true;
+		}
+	}
+	return false;
 }

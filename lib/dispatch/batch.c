@@ -7,7 +7,11 @@
 
 #define NOT_RUNNABLE (SESSION_SUSPENDED | SESSION_CLOSING)
 
-enum parsed { PARSED_REQUEST, PARSED_NOTHING, PARSED_LATER };
+enum parsed {
+	PARSED_REQUEST,
+	PARSED_NOTHING,
+	PARSED_LATER
+};
 
 static void own_arrays(struct request *request, struct span *argv, uint32_t argc)
 {
@@ -22,15 +26,25 @@ static void reject(struct session *session, const char *reason)
 	struct call call = call_begin(session->worker);
 
 	call.out = session_outbox(session);
-	reply_error(&call, "ERR Protocol error: %s", reason);
-	logger_print(LOGGER_VERBOSE, "Protocol error from client id=%lu: %s", session->id, reason);
+	if (!session->replay)
+		reply_error(&call, "ERR Protocol error: %s", reason);
+	logger_print(session->replay ? LOGGER_WARNING : LOGGER_VERBOSE,
+		     "Protocol error from client id=%lu: %s", session->id, reason);
 	session->flags |= SESSION_CLOSING;
 }
 
 static struct resp_limits limits_of(const struct session *session)
 {
+	if (UNLIKELY(session->replay))
+		return (struct resp_limits){ .bulk_bytes_max = INT64_MAX };
 	return (struct resp_limits){ session->worker->node->settings.bulk_bytes_max,
 				     session->flags & SESSION_NEEDS_AUTH };
+}
+
+static resp_parser *parser_of(const struct session *session)
+{
+	return UNLIKELY(session->replay) && session->replay->parse ? session->replay->parse
+								   : session->worker->node->parse;
 }
 
 /* Anything but a whole request that fits. Only the `first` unread one may be found at fault. */
@@ -55,8 +69,8 @@ static NOINLINE enum parsed parse_unusual(struct session *session, struct span i
 		if (!first)
 			return PARSED_LATER;
 		own_arrays(request, mem_alloc(found->argc * sizeof(struct span)), found->argc);
-		session->worker->node->parse(input, &limits, &session->input.progress,
-					     request->argv, request->argc, found);
+		parser_of(session)(input, &limits, &session->input.progress, request->argv,
+				   request->argc, found);
 		return PARSED_REQUEST;
 	}
 	if (!first)
@@ -72,14 +86,15 @@ static void parse_run(struct worker *worker, struct batch *batch, struct run *ru
 	struct resp_limits limits = limits_of(session);
 	struct resp_progress *progress = &session->input.progress, ahead = { 0 };
 	struct span input = session->input.unread;
+	resp_parser *parse = parser_of(session);
 	struct resp_request found;
 
 	for (; input.len && run->count < most; run->count++, progress = &ahead) {
 		struct request *request = &batch->requests[batch->request_count];
 		struct span *argv = batch->arguments + batch->argument_count;
 		enum resp_status status =
-			worker->node->parse(input, &limits, progress, argv,
-					    BATCH_ARGUMENTS_MAX - batch->argument_count, &found);
+			parse(input, &limits, progress, argv,
+			      BATCH_ARGUMENTS_MAX - batch->argument_count, &found);
 
 		*request = (struct request){ .argv = argv,
 					     .keys = batch->keys + batch->argument_count };
@@ -121,9 +136,9 @@ static void add_session(struct worker *worker, struct batch *batch, struct sessi
 	/* The request after AUTH is parsed under other limits. */
 	if (LIKELY(!(session->flags & NOT_RUNNABLE) && !held_up))
 		parse_run(worker, batch, run,
-			  session->flags & SESSION_NEEDS_AUTH ?
-				  1 :
-				  MIN(session->share, BATCH_REQUESTS_MAX - batch->request_count));
+			  session->flags & SESSION_NEEDS_AUTH
+				  ? 1
+				  : MIN(session->share, BATCH_REQUESTS_MAX - batch->request_count));
 	if (run->count)
 		batch->run_count++;
 	else

@@ -44,7 +44,7 @@ uint64_t call_invoke(struct call *call, uint64_t start_ticks)
 	bool stops_others = call->command->flags & (CMD_WHOLE_NODE | CMD_FREEZE);
 
 	if (UNLIKELY(stops_others))
-		lock_stop_others(call);
+		lock_stop_others(call, call->command->flags);
 	if (UNLIKELY(listeners))
 		RUN_HOOKS(node, listeners, starting, call);
 	call->command->handler(call);
@@ -135,7 +135,7 @@ bool call_check_syntax(struct call *call)
 
 enum verdict call_admit(struct call *call, enum feature_id feature)
 {
-	if (!(call_listeners(call, HOOKS_ADMIT) & FEATURE_BIT(feature)))
+	if (!(call_admitters(call) & FEATURE_BIT(feature)))
 		return VERDICT_GO;
 	return call->node->features[feature]->admit(call);
 }
@@ -156,6 +156,5 @@ struct call call_begin(struct worker *worker)
 void call_end(struct call *call)
 {
 	call_run_settlers(call);
-	if (call->node->locking)
-		lock_release(call);
+	lock_release(call);
 }

@@ -15,7 +15,6 @@ enum call_flag {
 	CALL_OWN_EFFECTS = 1 << 2, /* it has used call_effect() */
 	CALL_RESTART = 1 << 3,	   /* it could not get a lock, and will be run again */
 	CALL_SECRET = 1 << 4,	   /* its arguments hold a password: logs must not show them */
-	CALL_NO_WRITES = 1 << 8,   /* admission has found that this script cannot write */
 	/* Inner calls inherit these. Under any of them a command must not block. */
 	CALL_IN_TRANSACTION = 1 << 5,
 	CALL_IN_SCRIPT = 1 << 6,
@@ -45,6 +44,14 @@ struct call {
 static inline bool call_failed(const struct call *call)
 {
 	return call->flags & CALL_FAILED;
+}
+
+/* The row's flags, with those that depend on the request. */
+static inline uint32_t call_command_flags(const struct call *call)
+{
+	const struct command *command = call->command;
+
+	return command->flags | (command->more_flags ? command->more_flags(call) : 0);
 }
 
 /* Whether to delete at once what a command asks to expire at this time. */
@@ -81,6 +88,12 @@ bool call_enter_open_mode(struct call *call);
 bool call_prepare(struct call *call, const struct command *command, const struct span *argv,
 		  uint32_t argc);
 
+/*
+ * Enters open mode and then the mode of CMD_WHOLE_NODE or CMD_FREEZE, until the outermost call
+ * ends. For a chore, or a handler that seldom needs it. It fails as the three above do.
+ */
+bool call_take_node(struct call *call, uint32_t mode);
+
 /* Never waits or restarts. For upkeep, which has other slots to turn to. */
 bool call_try_take(struct call *call, unsigned slot);
 
@@ -111,6 +124,11 @@ void call_run(struct call *call);
  * network, so that TCP stays alive and, beside a busy script, clients are answered.
  */
 void call_keep_alive(struct call *call);
+
+/* Replies that use any slot that the call holds are to wait until this log position is safe. */
+void call_gate(struct call *call, uint64_t position);
+/* What a reply that used the slots held so far must wait for; for session_hold(). */
+uint64_t call_gate_position(struct call *call);
 
 /* A call for upkeep: no session, command or reply. Ending it releases its slots. */
 struct call call_begin(struct worker *worker);

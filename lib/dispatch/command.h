@@ -29,23 +29,31 @@ enum command_flag {
 	/* Lock modes beyond the declared keys. Each includes those before it. */
 	CMD_OPEN = 1 << 24,	  /* may open any key, or take any slot, as it goes */
 	CMD_WHOLE_NODE = 1 << 25, /* no other command runs, so it needs no slot */
-	CMD_FREEZE = 1 << 26, /* other lcores stand still: it may change settings and visit sessions */
+	CMD_FREEZE =
+		1 << 26, /* other lcores stand still: it may change settings and visit sessions */
 };
 
 #define CMD_NEEDS_TOKEN (CMD_OPEN | CMD_WHOLE_NODE | CMD_FREEZE)
 
 /* ACL categories, in Redis's order. Those that follow from a row's flags are added for it. */
-#define COMMAND_CATEGORIES(X) \
-	X(KEYSPACE, keyspace) X(READ, read) X(WRITE, write) X(SET, set) X(SORTEDSET, sortedset) \
-	X(LIST, list) X(HASH, hash) X(STRING, string) X(BITMAP, bitmap) X(HYPERLOGLOG, hyperloglog) \
-	X(GEO, geo) X(STREAM, stream) X(PUBSUB, pubsub) X(ADMIN, admin) X(FAST, fast) X(SLOW, slow) \
-	X(BLOCKING, blocking) X(DANGEROUS, dangerous) X(CONNECTION, connection) \
-	X(TRANSACTION, transaction) X(SCRIPTING, scripting)
+#define COMMAND_CATEGORIES(X)                                                                 \
+	X(KEYSPACE, keyspace)                                                                 \
+	X(READ, read) X(WRITE, write) X(SET, set) X(SORTEDSET, sortedset) X(LIST, list)       \
+		X(HASH, hash) X(STRING, string) X(BITMAP, bitmap) X(HYPERLOGLOG, hyperloglog) \
+			X(GEO, geo) X(STREAM, stream) X(PUBSUB, pubsub) X(ADMIN, admin)       \
+				X(FAST, fast) X(SLOW, slow) X(BLOCKING, blocking)             \
+					X(DANGEROUS, dangerous) X(CONNECTION, connection)     \
+						X(TRANSACTION, transaction)                   \
+							X(SCRIPTING, scripting)
 
 #define CATEGORY_INDEX(upper, lower) CATEGORY_INDEX_##upper,
 #define CATEGORY_BIT(upper, lower) ACL_##upper = 1 << CATEGORY_INDEX_##upper,
-enum { COMMAND_CATEGORIES(CATEGORY_INDEX) CATEGORY_COUNT };
-enum command_category { COMMAND_CATEGORIES(CATEGORY_BIT) };
+enum {
+	COMMAND_CATEGORIES(CATEGORY_INDEX) CATEGORY_COUNT
+};
+enum command_category {
+	COMMAND_CATEGORIES(CATEGORY_BIT)
+};
 
 extern const char *const category_names[CATEGORY_COUNT];
 
@@ -76,14 +84,23 @@ struct key_spec {
 };
 
 #define KEY_AT(index, key_flags) KEY_RANGE(index, 0, 1, key_flags)
-#define KEY_RANGE(from, to, by, key_flags) \
-	{ .flags = (key_flags), .first = (from), .last = (to), .step = (by) }
-#define KEY_COUNTED(index, by, key_flags) \
-	{ .flags = (key_flags), .first = (index), .step = (by), .counted = true }
-#define KEY_AFTER(word, from, to, share, key_flags) \
-	{ .flags = (key_flags), .first = (from), .last = (to), .step = 1, .limit = (share), \
-	  .keyword = (word) }
-#define KEY_UNKNOWN(key_flags) { .flags = (key_flags) }
+#define KEY_RANGE(from, to, by, key_flags)                                        \
+	{                                                                         \
+		.flags = (key_flags), .first = (from), .last = (to), .step = (by) \
+	}
+#define KEY_COUNTED(index, by, key_flags)                                             \
+	{                                                                             \
+		.flags = (key_flags), .first = (index), .step = (by), .counted = true \
+	}
+#define KEY_AFTER(word, from, to, share, key_flags)                                               \
+	{                                                                                         \
+		.flags = (key_flags), .first = (from), .last = (to), .step = 1, .limit = (share), \
+		.keyword = (word)                                                                 \
+	}
+#define KEY_UNKNOWN(key_flags)       \
+	{                            \
+		.flags = (key_flags) \
+	}
 
 #define COMMAND_KEY_SPECS_MAX 3
 
@@ -96,15 +113,19 @@ struct command {
 	uint32_t flags;
 	uint32_t categories;
 	struct key_spec keys[COMMAND_KEY_SPECS_MAX];
-	/* Overrides `keys` where they cannot tell the positions or flags. Arity has been checked. */
+	/* Overrides `keys` where they cannot tell the positions or flags. Arity has been checked.
+	 */
 	void (*find_keys)(const struct span *argv, uint32_t argc, key_visit_fn *visit,
 			  void *context);
 	/*
-	 * A further step of the burst's prefetch, for a value that is an object. It is called with the
-	 * first key's entry, under its slot, for `round` 0, 1 ... while it returns true; other requests
-	 * run their rounds in between. It must check the type, and may only read and prefetch.
+	 * A further step of the burst's prefetch, for a value that is an object. It is called with
+	 * the first key's entry, under its slot, for `round` 0, 1 ... while it returns true; other
+	 * requests run their rounds in between. It must check the type, and may only read and
+	 * prefetch.
 	 */
 	bool (*prefetch)(const void *entry, const struct span *argv, uint32_t argc, unsigned round);
+	/* Flags that depend on the request, such as whether a script may write. */
+	uint32_t (*more_flags)(const struct call *call);
 	const char *syntax;  /* the arguments: "key value [NX | XX]" */
 	const char *summary; /* one sentence */
 	const char *tips;    /* for cluster clients, separated by spaces */
@@ -141,8 +162,8 @@ const struct command *command_find(const struct command_table *table, const stru
 
 static inline bool command_takes(const struct command *command, uint32_t argc)
 {
-	return command->arity > 0 ? argc == (uint32_t)command->arity :
-				    argc >= (uint32_t)-command->arity;
+	return command->arity > 0 ? argc == (uint32_t)command->arity
+				  : argc >= (uint32_t)-command->arity;
 }
 
 /*

@@ -32,6 +32,22 @@ static void give_turn(struct session *session)
 		session_enqueue(session, &worker->ready);
 }
 
+static struct session *create(struct worker *worker, struct stream *stream)
+{
+	struct session *session = mem_zalloc_aligned(sizeof(*session));
+	struct node *node = worker->node;
+
+	stream->owner = session;
+	session->stream = stream;
+	session->worker = worker;
+	session->protocol = 2;
+	session->id = ++node->sessions_opened * node->worker_count + worker->index;
+	session->created_ns = session->active_ns = worker->now_ns;
+	TAILQ_INSERT_TAIL(&worker->sessions, session, link);
+	table_insert(&worker->sessions_by_id, hash_bytes(id_key(session)), session, false, id_key);
+	return session;
+}
+
 static void on_opened(struct stream *stream)
 {
 	struct worker *worker = stream->owner;
@@ -46,18 +62,23 @@ static void on_opened(struct stream *stream)
 		return;
 	}
 
-	struct session *session = mem_zalloc_aligned(sizeof(*session));
+	struct session *session = create(worker, stream);
 
-	stream->owner = session;
-	session->stream = stream;
-	session->worker = worker;
-	session->protocol = 2;
-	session->id = ++node->sessions_opened * node->worker_count + worker->index;
-	session->created_ns = session->active_ns = worker->now_ns;
-	TAILQ_INSERT_TAIL(&worker->sessions, session, link);
-	table_insert(&worker->sessions_by_id, hash_bytes(id_key(session)), session, false, id_key);
 	counter_add(&worker->counters.total_connections_received, 1);
 	RUN_HOOKS(node, ALL_FEATURES, opened, session);
+}
+
+struct session *session_replay(struct worker *worker, struct stream *stream,
+			       const struct replay_ops *ops, void *owner)
+{
+	struct session *session = create(worker, stream);
+
+	worker->node->session_count++;
+	stream->handler = &session_handler;
+	session->replay = ops;
+	session->replay_owner = owner;
+	session->flags |= SESSION_REPLY_OFF;
+	return session;
 }
 
 static void drop(struct session *session, const char *reason)
@@ -85,6 +106,13 @@ static void on_received(struct stream *stream, struct span bytes)
 	give_turn(session);
 }
 
+void session_feed(struct session *session, struct span bytes)
+{
+	on_received(session->stream, bytes);
+	if (input_keep(&session->input))
+		drop(session, "no memory for its request");
+}
+
 static void on_ended(struct stream *stream, int error)
 {
 	struct session *session = stream->owner;
@@ -97,6 +125,12 @@ static void on_ended(struct stream *stream, int error)
 }
 
 const struct stream_handler session_handler = { on_opened, on_received, on_ended };
+
+void session_hold(struct session *session, uint64_t gate_position)
+{
+	if (gate_position > node_safe_position(session->worker->node))
+		gate_hold(&session->gate, outbox_end(session_outbox(session)), gate_position);
+}
 
 void session_wrote(struct session *session)
 {
@@ -138,8 +172,9 @@ void session_abort(struct session *session)
 static bool is_over_limit(struct session *session, size_t len)
 {
 	enum client_class class = session->flags & SESSION_SUBSCRIBED ? CLIENT_PUBSUB
-				  : session->flags & SESSION_MONITOR  ? CLIENT_REPLICA
-								      : CLIENT_NORMAL;
+				  : session->flags & (SESSION_MONITOR | SESSION_REPLICA)
+					  ? CLIENT_REPLICA
+					  : CLIENT_NORMAL;
 	const struct output_limit *limit = &session->worker->node->settings.output_limits[class];
 	uint64_t now_ns = session->worker->now_ns;
 
@@ -179,7 +214,7 @@ static void keep_input(struct session *session, bool has_more)
 
 	if (UNLIKELY(session->flags & SESSION_CLOSING)) {
 		input_free(&session->input);
-	} else if (UNLIKELY(held > limit)) {
+	} else if (UNLIKELY(held > limit) && !session->replay) {
 		counter_add(&session->worker->counters.client_query_buffer_limit_disconnections, 1);
 		input_free(&session->input);
 		drop(session, "it is past its query buffer limit");
@@ -195,7 +230,7 @@ static void send_output(struct session *session)
 	uint64_t end = outbox_end(&stream->out);
 
 	if (UNLIKELY(gate_is_holding(&session->gate)))
-		end = gate_release(&session->gate, worker->seen_safe_offset, end);
+		end = gate_release(&session->gate, node_safe_position(worker->node), end);
 	if (end <= stream->sendable)
 		return;
 	session->sent_bytes += end - stream->sendable;
@@ -259,6 +294,8 @@ void session_destroy(struct session *session)
 
 	session->flags |= SESSION_CLOSING;
 	RUN_HOOKS(worker->node, ALL_FEATURES, reset, session, true);
+	if (session->replay)
+		session->replay->closed(session);
 	if (worker->next_to_check == session)
 		worker->next_to_check = TAILQ_NEXT(session, link);
 	session_enqueue(session, NULL);
@@ -295,8 +332,9 @@ static void check(struct session *session)
 		input_trim(&session->input);
 		outbox_trim(session_outbox(session));
 	}
-	if (timeout_ns && idle_ns > timeout_ns &&
-	    !(session->flags & (SESSION_SUSPENDED | SESSION_SUBSCRIBED | SESSION_MONITOR))) {
+	if (timeout_ns && idle_ns > timeout_ns && !session->replay &&
+	    !(session->flags &
+	      (SESSION_SUSPENDED | SESSION_SUBSCRIBED | SESSION_MONITOR | SESSION_REPLICA))) {
 		logger_print(LOGGER_VERBOSE, "Closing idle client id=%lu", session->id);
 		session_close(session);
 	}

@@ -15,6 +15,7 @@ struct node;
 enum feature_id {
 	FEATURE_ACL,
 	FEATURE_EVICTION,
+	FEATURE_JOURNAL,
 	FEATURE_PUBSUB,
 	FEATURE_SCRIPT,
 	FEATURE_CONNECTION,
@@ -52,6 +53,7 @@ enum hook_group {
 	HOOKS_CHANGE, /* changing, changed; also for one slot, with slot_listen() */
 	HOOKS_EVENT,  /* event */
 	HOOKS_EFFECT, /* effect */
+	HOOKS_BURST,  /* burst */
 	HOOK_GROUP_COUNT,
 };
 
@@ -124,6 +126,10 @@ struct feature {
 	 * worker_schedule().
 	 */
 	uint64_t (*upkeep)(struct worker *worker);
+
+	/* In every iteration, before the drivers transmit; also under a long command. Takes no
+	 * slot. */
+	void (*burst)(struct worker *worker);
 
 	void (*opened)(struct session *session);
 	/*

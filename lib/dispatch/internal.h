@@ -4,10 +4,10 @@
 #include "dispatch/dispatch.h"
 
 /* Runs a hook of each feature in `mask` that has it. */
-#define RUN_HOOKS(node, mask, hook, ...) \
-	do { \
-		FOR_EACH_BIT(hooked, mask) \
-			if ((node)->features[hooked]->hook) \
+#define RUN_HOOKS(node, mask, hook, ...)                                     \
+	do {                                                                 \
+		FOR_EACH_BIT(hooked, mask)                                   \
+			if ((node)->features[hooked]->hook)                  \
 				(node)->features[hooked]->hook(__VA_ARGS__); \
 	} while (0)
 
@@ -90,16 +90,22 @@ static inline uint64_t call_listeners(const struct call *call, enum hook_group g
 	return node_listeners(call->node, group) | (call->session ? call->session->listening : 0);
 }
 
+static inline uint64_t call_admitters(const struct call *call)
+{
+	return call_listeners(call, HOOKS_ADMIT) &
+	       (call->flags & CALL_REPLAY ? FEATURE_BIT(FEATURE_TRANSACTION) : UINT64_MAX);
+}
+
 /* lock.c */
 
 /* After this many losses a request asks for the token, whose holder cannot lose. */
 #define LOSSES_MAX 8
 
 bool lock_declared(struct call *call, bool open);
-/* Releases all that the lcore holds, and returns the highest gate offset of those slots. */
+/* Releases all that the lcore holds, and returns the highest gate position of those slots. */
 uint64_t lock_release(struct call *call);
 /* Around a handler with CMD_WHOLE_NODE or CMD_FREEZE. The others stay out until lock_release(). */
-void lock_stop_others(struct call *call);
+void lock_stop_others(struct call *call, uint32_t mode);
 void lock_thaw_others(struct call *call);
 /* At the start of an iteration. False if the lcore must stand still. */
 bool lock_enter_iteration(struct worker *worker);
@@ -152,7 +158,6 @@ void session_destroy(struct session *session);
 /* worker.c */
 
 struct worker *worker_create(struct node *node, unsigned index, unsigned numa_node);
-void worker_wake(struct worker *worker);
 void worker_notice(struct worker *worker);
 /* Ends its sessions, and runs the mail and chores that are left. Returns whether there were any. */
 bool worker_drain(struct worker *worker);
@@ -167,6 +172,11 @@ static inline bool worker_has_mail(const struct worker *worker)
 static inline void worker_read_clock(struct worker *worker)
 {
 	worker->now_ms = (int64_t)(clock_unix_ns() / NS_PER_MS);
+}
+
+static inline uint64_t node_safe_position(const struct node *node)
+{
+	return MIN(node->safe_positions[GATE_DISK], node->safe_positions[GATE_REPLICAS]);
 }
 
 /* recency.c */

@@ -98,7 +98,7 @@ bool call_enter_open_mode(struct call *call)
 		_mm_pause();
 	}
 	/* Otherwise an lcore with a stream of scripts could keep the token to itself. */
-	if (call->session && call->session->losses == LOSSES_MAX)
+	if (!call->session || call->session->losses == LOSSES_MAX)
 		atomic_compare_exchange_strong(&call->node->token_next, &nobody, worker->index + 1);
 	worker->wants_token = true;
 	return restart(call);
@@ -124,8 +124,8 @@ bool lock_declared(struct call *call, bool open)
 		if (!take_for(call, call->command, index))
 			return false;
 		call->now_ms = MAX(call->now_ms, slot->clock_ms);
-		counter_add(slot->owner == worker->index ? &worker->lcore_counters.own_slots :
-							   &worker->lcore_counters.borrowed_slots,
+		counter_add(slot->owner == worker->index ? &worker->lcore_counters.own_slots
+							 : &worker->lcore_counters.borrowed_slots,
 			    1);
 	}
 	return true;
@@ -142,8 +142,8 @@ static void prepare_key(void *context, uint32_t argument, UNUSED unsigned flags)
 {
 	struct preparation *work = context;
 
-	work->taken = work->taken &&
-		      take_for(work->call, work->command, slot_of(work->argv[argument]));
+	work->taken =
+		work->taken && take_for(work->call, work->command, slot_of(work->argv[argument]));
 }
 
 bool call_prepare(struct call *call, const struct command *command, const struct span *argv,
@@ -160,19 +160,49 @@ bool call_prepare(struct call *call, const struct command *command, const struct
 	       ((keys_known && !(command->flags & CMD_NEEDS_TOKEN)) || call_enter_open_mode(call));
 }
 
+void call_gate(struct call *call, uint64_t position)
+{
+	const struct worker *worker = call->worker;
+	struct node *node = call->node;
+
+	if (!node->gate_keepers)
+		return;
+	for (unsigned i = 0; i < worker->held_count; i++)
+		node->slots[worker->held[i]].gate_position = position;
+	/* A change made with the whole node, such as a flush, is in every slot. */
+	if (worker->has_node)
+		node->gate_floor = position;
+}
+
+uint64_t call_gate_position(struct call *call)
+{
+	const struct worker *worker = call->worker;
+	const struct node *node = call->node;
+
+	if (!node->gate_keepers)
+		return 0;
+	RUN_HOOKS(node, FEATURE_BIT(FEATURE_JOURNAL), settle, call);
+
+	uint64_t position = node->gate_floor;
+
+	for (unsigned i = 0; i < worker->held_count; i++)
+		position = MAX(position, node->slots[worker->held[i]].gate_position);
+	return position;
+}
+
 uint64_t lock_release(struct call *call)
 {
 	struct worker *worker = call->worker;
 	struct node *node = call->node;
-	uint64_t gate_offset = 0;
+	uint64_t gate_position = UNLIKELY(node->gate_keepers) ? call_gate_position(call) : 0;
 
 	while (worker->held_count) {
 		struct slot *slot = &node->slots[worker->held[--worker->held_count]];
 
 		slot->clock_ms = MAX(slot->clock_ms, call->now_ms);
-		gate_offset = MAX(gate_offset, slot->gate_offset);
 		slot_unlock(slot);
 	}
+	worker->has_node = false;
 	if (UNLIKELY(node->many_numa_nodes))
 		mem_place(worker->numa_node);
 	if (UNLIKELY(worker->has_token)) {
@@ -181,7 +211,7 @@ uint64_t lock_release(struct call *call)
 			node->ceiling = PHASE_COMMANDS;
 		atomic_store_explicit(&node->token, 0, memory_order_release);
 	}
-	return gate_offset;
+	return gate_position;
 }
 
 /*
@@ -198,15 +228,24 @@ static void lower_ceiling(struct call *call, enum phase ceiling)
 			wait_a_little(call, &spins);
 }
 
-void lock_stop_others(struct call *call)
+void lock_stop_others(struct call *call, uint32_t mode)
 {
+	call->worker->has_node = true;
 	if (call->node->worker_count == 1)
 		return;
 	ASSERT(call->worker->has_token);
 	/* In two steps, so that nobody stands still while a long command ends elsewhere. */
 	lower_ceiling(call, PHASE_NETWORK);
-	if (call->command->flags & CMD_FREEZE)
+	if (mode & CMD_FREEZE)
 		lower_ceiling(call, PHASE_STILL);
+}
+
+bool call_take_node(struct call *call, uint32_t mode)
+{
+	if (!call_enter_open_mode(call))
+		return false;
+	lock_stop_others(call, mode);
+	return true;
 }
 
 void lock_thaw_others(struct call *call)

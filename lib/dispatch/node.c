@@ -7,6 +7,8 @@ struct node *node_create(const struct feature *const features[FEATURE_COUNT])
 
 	node->ceiling = PHASE_COMMANDS;
 	node->slow_ns = UINT64_MAX;
+	for (int keeper = 0; keeper < GATE_KEEPER_COUNT; keeper++)
+		node->safe_positions[keeper] = UINT64_MAX;
 	node->config = config_create(node);
 	config_add(node->config, node_setting_rows, &node->settings);
 	for (int id = 0; id < FEATURE_COUNT; id++) {
@@ -132,8 +134,17 @@ void node_set_slow_threshold(struct node *node, enum feature_id feature, uint64_
 		node->slow_ns = MIN(node->slow_ns, node->slow_thresholds_ns[id]);
 }
 
-void node_confirm(struct node *node, uint64_t safe_offset)
+void node_confirm(struct node *node, enum gate_keeper keeper, uint64_t position)
 {
-	node->safe_offset = safe_offset;
+	node->safe_positions[keeper] = position;
 	wake_all(node);
+}
+
+void node_set_gate(struct node *node, enum gate_keeper keeper, bool on)
+{
+	node->gate_keepers = (node->gate_keepers & ~(1U << keeper)) | (unsigned)on << keeper;
+	/* The gate goes by the slots that a command holds, so even a lone lcore must take them. */
+	node->locking = node->worker_count > 1 || node->gate_keepers;
+	if (!on)
+		node_confirm(node, keeper, UINT64_MAX);
 }

@@ -3,6 +3,9 @@
 
 #include "dispatch/feature.h"
 
+/* Open files that are not clients: listeners, logs, devices, and each lcore's own few. */
+#define FILES_RESERVED 128
+
 enum client_class {
 	CLIENT_NORMAL,
 	CLIENT_REPLICA,
@@ -41,8 +44,9 @@ struct slot {
 	uint16_t listening; /* features whose change hooks run for its keys */
 	/* While not zero, a write here may spread to other slots, and so runs in open mode. */
 	uint32_t spreaders;
-	int64_t clock_ms;     /* the latest time that a command has seen here */
-	uint64_t gate_offset; /* a reply that used this slot waits until this offset is safe */
+	int64_t clock_ms; /* the latest time that a command has seen here */
+	uint64_t
+		gate_position; /* a reply that used this slot waits until the log is safe to here */
 };
 
 /* What an lcore is doing, and the most that the token's holder allows the others to do. */
@@ -50,6 +54,13 @@ enum phase {
 	PHASE_STILL,
 	PHASE_NETWORK,
 	PHASE_COMMANDS
+};
+
+/* What may hold replies back until their writes are safe. */
+enum gate_keeper {
+	GATE_DISK,
+	GATE_REPLICAS,
+	GATE_KEEPER_COUNT
 };
 
 /* What the engine tells the node about the process. */
@@ -68,9 +79,10 @@ struct node {
 	struct keyspace *keyspace;
 	struct command_table commands;
 	resp_parser *parse;
-	uint64_t tick;	  /* for clock_ticks_to_ns() */
-	uint64_t slow_ns; /* the lowest of `slow_thresholds_ns` */
-	bool locking;	  /* slots are taken; false with one lcore and no gate */
+	uint64_t tick;	       /* for clock_ticks_to_ns() */
+	uint64_t slow_ns;      /* the lowest of `slow_thresholds_ns` */
+	bool locking;	       /* slots are taken; false with one lcore and no gate */
+	unsigned gate_keepers; /* a bit for each that is in force */
 	bool many_numa_nodes;
 	_Atomic uint64_t listening[HOOK_GROUP_COUNT];
 	/* While not zero, expired keys read as absent but stay, and nothing is evicted. */
@@ -94,7 +106,9 @@ struct node {
 
 	_Alignas(CACHE_LINE_BYTES) _Atomic uint8_t token; /* as a slot's holder */
 	_Atomic uint8_t token_next;			  /* an lcore that keeps losing it */
-	_Alignas(CACHE_LINE_BYTES) _Atomic uint64_t safe_offset;
+	_Alignas(CACHE_LINE_BYTES) _Atomic uint64_t safe_positions[GATE_KEEPER_COUNT];
+	_Atomic uint64_t gate_floor;	/* every reply waits for this: a change that has no slot */
+	_Atomic size_t uncounted_bytes; /* in use, but not to be made up for by eviction */
 	_Atomic uint64_t sessions_opened;
 	_Atomic int64_t session_count;
 	_Atomic size_t peak_bytes;
@@ -135,8 +149,10 @@ static inline void session_listen(struct session *session, enum feature_id featu
 /* At start or while frozen. UINT64_MAX turns the feature's `slow` hook off. */
 void node_set_slow_threshold(struct node *node, enum feature_id feature, uint64_t threshold_ns);
 
-/* Lets replies that wait for offsets up to this one leave. From any thread. */
-void node_confirm(struct node *node, uint64_t safe_offset);
+/* With the whole node, or at start. The keeper first confirms the log's present end. */
+void node_set_gate(struct node *node, enum gate_keeper keeper, bool on);
+/* For a keeper in force, from any thread: replies that wait for up to this position may leave. */
+void node_confirm(struct node *node, enum gate_keeper keeper, uint64_t position);
 
 /* The lcore that has, or had, the session with this id. */
 static inline struct worker *node_worker_of(const struct node *node, uint64_t session_id)

@@ -3,6 +3,7 @@
 #include "dispatch/internal.h"
 
 #define QUOTED_BYTES_MAX 128
+#define INNER_REPLY_BYTES_MAX GIB
 
 static void count_error(struct worker *worker, struct span text)
 {
@@ -127,5 +128,8 @@ void reply_close_map(struct call *call, struct outbox_gap gap, size_t pairs)
 
 bool reply_overflowed(struct call *call)
 {
-	return call->session && session_exceeds_output_limit(call->session);
+	/* A script's reply is not the client's, and no script has the memory for a longer one. */
+	if (!call->session || call->out != session_outbox(call->session))
+		return outbox_len(call->out) > INNER_REPLY_BYTES_MAX;
+	return session_exceeds_output_limit(call->session);
 }

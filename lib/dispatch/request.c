@@ -7,7 +7,7 @@ static NOINLINE enum verdict admit(struct call *call)
 {
 	enum verdict verdict = call_check_syntax(call) ? VERDICT_GO : VERDICT_REFUSED;
 
-	FOR_EACH_BIT(id, call_listeners(call, HOOKS_ADMIT))
+	FOR_EACH_BIT(id, call_admitters(call))
 		if (verdict == VERDICT_GO && call->node->features[id]->admit)
 			verdict = call->node->features[id]->admit(call);
 	if (verdict == VERDICT_REFUSED) {
@@ -38,10 +38,10 @@ static ALWAYS_INLINE bool run(struct call *call, const struct request *request)
 		worker->ticks = call_invoke(call, worker->ticks);
 	if (UNLIKELY(worker->settling))
 		call_run_settlers(call);
-	if (!locking)
+	if (!locking && LIKELY(!worker->has_node))
 		return true;
 
-	uint64_t gate_offset = lock_release(call);
+	uint64_t gate_position = lock_release(call);
 
 	if (UNLIKELY(call->flags & CALL_RESTART)) {
 		outbox_rewind(call->out, call->reply_start);
@@ -50,8 +50,9 @@ static ALWAYS_INLINE bool run(struct call *call, const struct request *request)
 		worker->ticks = clock_ticks();
 		return false;
 	}
-	if (UNLIKELY(gate_offset > worker->seen_safe_offset))
-		gate_hold(&session->gate, call->reply_start, gate_offset);
+	if (UNLIKELY(gate_position) && gate_position > node_safe_position(call->node) &&
+	    !session->replay)
+		gate_hold(&session->gate, call->reply_start, gate_position);
 	session->losses = 0;
 	return true;
 }
@@ -68,6 +69,30 @@ static NOINLINE void silence(struct call *call)
 		session->flags |= SESSION_REPLY_SKIP;
 }
 
+static ALWAYS_INLINE bool serve(struct call *call, const struct request *request)
+{
+	struct session *session = call->session;
+	const struct command *command = call->command;
+	enum verdict verdict = VERDICT_GO;
+
+	session->last_command = command;
+	if (UNLIKELY(!command || !command->handler || !command_takes(command, call->argc) ||
+		     call_admitters(call)))
+		verdict = admit(call);
+	if (verdict == VERDICT_WAIT)
+		return false;
+	if (LIKELY(verdict == VERDICT_GO)) {
+		if (!(UNLIKELY(call->worker->restricted) ? run_restricted(call)
+							 : run(call, request)))
+			return false;
+		session->db = call->db;
+	}
+	session->commands++;
+	if (UNLIKELY(session->flags & SILENCED))
+		silence(call);
+	return true;
+}
+
 bool request_execute(struct session *session, const struct request *request)
 {
 	struct worker *worker = session->worker;
@@ -75,6 +100,7 @@ bool request_execute(struct session *session, const struct request *request)
 	struct call call = {
 		.argv = request->argv,
 		.argc = request->argc,
+		.flags = session->replay ? CALL_REPLAY : 0,
 		.out = out,
 		.protocol = session->protocol,
 		.db = session->db,
@@ -87,25 +113,13 @@ bool request_execute(struct session *session, const struct request *request)
 		.keys = request->keys,
 		.key_count = request->key_count,
 	};
-	enum verdict verdict = VERDICT_GO;
 
-	if (UNLIKELY(request->argc == 0))
-		return true;
-	if (UNLIKELY(worker->restricted) && !call.node->busy)
+	if (UNLIKELY(worker->restricted) && (!call.node->busy || session->replay))
 		return false;
-	session->last_command = call.command;
-	if (UNLIKELY(!call.command || !call.command->handler ||
-		     !command_takes(call.command, call.argc) || call_listeners(&call, HOOKS_ADMIT)))
-		verdict = admit(&call);
-	if (verdict == VERDICT_WAIT)
+	if (LIKELY(request->argc) && !serve(&call, request))
 		return false;
-	if (LIKELY(verdict == VERDICT_GO)) {
-		if (!(UNLIKELY(worker->restricted) ? run_restricted(&call) : run(&call, request)))
-			return false;
-		session->db = call.db;
-	}
-	session->commands++;
-	if (UNLIKELY(session->flags & SILENCED))
-		silence(&call);
+	if (UNLIKELY(session->replay))
+		session->replay->applied(session, &call,
+					 (struct span){ session->input.unread.data, request->len });
 	return true;
 }

@@ -1,4 +1,6 @@
 /* The settings that the dispatcher itself obeys. */
+#include <sys/resource.h>
+
 #include "dispatch/internal.h"
 
 #define SETTINGS_OWNER struct node_settings
@@ -60,17 +62,36 @@ static int apply_keepalive(void *context, UNUSED struct buffer *error)
 	return 0;
 }
 
+static int apply_max_clients(void *context, struct buffer *error)
+{
+	const struct node *node = context;
+	struct rlimit files;
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	/* A second driver is a DPDK port, where a client takes no file. */
+	if (node->workers[0]->driver_count > 1 ||
+	    (rlim_t)node->settings.max_clients + FILES_RESERVED <= files.rlim_cur)
+		return 0;
+	return config_refuse(error,
+			     "The operating system is not able to handle the specified number of "
+			     "clients, try with %lu",
+			     files.rlim_cur - FILES_RESERVED);
+}
+
 const struct setting node_setting_rows[] = {
 	SETTING_INT("databases", databases, .min = 1, .max = 65536, .initial = 16,
 		    .flags = SETTING_STARTUP_ONLY,
 		    .help = "How many databases there are; each takes 512 KiB once it is used"),
 	SETTING_INT("maxclients", max_clients, .min = 1, .max = UINT32_MAX, .initial = 10000,
+		    .apply = apply_max_clients,
 		    .help = "The most connections at once, over all drivers"),
-	SETTING_INT("timeout", idle_timeout_s, .max = INT32_MAX,
-		    .help = "Closes a connection that has been idle for this many seconds; 0 never"),
-	SETTING_INT("tcp-keepalive", keepalive_s, .max = INT32_MAX, .initial = 300,
-		    .apply = apply_keepalive,
-		    .help = "Seconds of silence before TCP probes a new connection's peer; 0 never"),
+	SETTING_INT(
+		"timeout", idle_timeout_s, .max = INT32_MAX,
+		.help = "Closes a connection that has been idle for this many seconds; 0 never"),
+	SETTING_INT(
+		"tcp-keepalive", keepalive_s, .max = INT32_MAX, .initial = 300,
+		.apply = apply_keepalive,
+		.help = "Seconds of silence before TCP probes a new connection's peer; 0 never"),
 	SETTING_BYTES("proto-max-bulk-len", bulk_bytes_max, .min = MIB, .initial = 512 * MIB,
 		      .help = "The longest argument, and the longest string"),
 	SETTING_BYTES("client-query-buffer-limit", query_bytes_max, .min = MIB, .initial = GIB,

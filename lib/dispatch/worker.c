@@ -109,6 +109,17 @@ void worker_add_chore(struct worker *worker, struct chore *chore)
 	worker_notice(worker);
 }
 
+static void deliver_chore(struct worker *worker, struct mail *mail)
+{
+	worker_add_chore(worker, CONTAINER_OF(mail, struct chore, mail));
+}
+
+void worker_post_chore(struct worker *worker, struct chore *chore)
+{
+	chore->mail.deliver = deliver_chore;
+	worker_post(worker, &chore->mail);
+}
+
 void worker_schedule(struct worker *worker, enum feature_id feature, uint64_t at_ns)
 {
 	worker->upkeep_ns[feature] = MIN(worker->upkeep_ns[feature], at_ns);
@@ -125,6 +136,7 @@ static bool run_chores(struct worker *worker)
 		struct call call = call_begin(worker);
 
 		STAILQ_REMOVE_HEAD(&worker->chores, link);
+		worker->tended = true;
 
 		bool finished = chore->run(&call, chore);
 
@@ -139,6 +151,7 @@ static bool run_chores(struct worker *worker)
 
 static void run_upkeep(struct worker *worker)
 {
+	worker->tended = true;
 	worker_read_clock(worker);
 	worker->next_upkeep_ns = UINT64_MAX;
 	for (int id = 0; id < FEATURE_COUNT; id++) {
@@ -172,10 +185,10 @@ static void make_ready(struct worker *worker, struct session_queue *queue)
 /* Receives, executes and transmits: all of an iteration that may also run under a long command. */
 static bool serve_burst(struct worker *worker)
 {
-	uint64_t safe = atomic_load_explicit(&worker->node->safe_offset, memory_order_acquire);
+	uint64_t safe = node_safe_position(worker->node);
 
-	if (UNLIKELY(safe != worker->seen_safe_offset)) {
-		worker->seen_safe_offset = safe;
+	if (UNLIKELY(safe != worker->seen_safe_position)) {
+		worker->seen_safe_position = safe;
 		make_ready(worker, &worker->gated);
 	}
 	make_ready(worker, &worker->later);
@@ -188,6 +201,7 @@ static bool serve_burst(struct worker *worker)
 		batch_serve(worker);
 		worked = true;
 	}
+	RUN_HOOKS(worker->node, node_listeners(worker->node, HOOKS_BURST), burst, worker);
 	poller_finish(worker->poller, worker->now_ns);
 	return worked;
 }
@@ -219,6 +233,11 @@ bool worker_iterate(struct worker *worker)
 		worked |= run_chores(worker);
 		if (worker->now_ns >= worker->next_upkeep_ns)
 			run_upkeep(worker);
+	}
+	/* Upkeep and chores change keys too, and may have sent on streams of their own. */
+	if (UNLIKELY(worker->tended)) {
+		worker->tended = false;
+		worked |= serve_burst(worker);
 	}
 	mem_publish();
 	worker->rest_until_ns = next_deadline_ns(worker);

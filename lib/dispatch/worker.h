@@ -3,12 +3,14 @@
 
 #include "dispatch/node.h"
 
-#define WORKER_COUNTERS(X) \
-	X(total_connections_received) X(total_commands_processed) X(total_net_input_bytes) \
-	X(total_net_output_bytes) X(rejected_connections) X(expired_keys) X(evicted_keys) \
-	X(keyspace_hits) X(keyspace_misses) X(total_error_replies) X(total_reads_processed) \
-	X(total_writes_processed) X(client_query_buffer_limit_disconnections) \
-	X(client_output_buffer_limit_disconnections)
+#define WORKER_COUNTERS(X)                                                                 \
+	X(total_connections_received)                                                      \
+	X(total_commands_processed) X(total_net_input_bytes) X(total_net_output_bytes)     \
+		X(rejected_connections) X(expired_keys) X(evicted_keys) X(keyspace_hits)   \
+			X(keyspace_misses) X(total_error_replies) X(total_reads_processed) \
+				X(total_writes_processed)                                  \
+					X(client_query_buffer_limit_disconnections)        \
+						X(client_output_buffer_limit_disconnections)
 
 /* Slots taken in the lcore's own shard and in others', and requests put off for a lock. */
 #define LCORE_COUNTERS(X) X(own_slots) X(borrowed_slots) X(parked) X(open_commands) X(changes)
@@ -53,7 +55,10 @@ struct mail {
  * with no session, and uses call_take(). It returns false to be run again, or frees the chore.
  */
 struct chore {
-	STAILQ_ENTRY(chore) link;
+	union {
+		STAILQ_ENTRY(chore) link;
+		struct mail mail;
+	};
 	bool (*run)(struct call *call, struct chore *chore);
 };
 
@@ -77,10 +82,11 @@ struct worker {
 	unsigned driver_count;
 
 	/* The rest is the dispatcher's own. */
-	bool has_token;
+	bool has_token, has_node;
 	bool wants_token, wanted_token; /* it lost the token in this iteration, and in the last */
 	bool restricted; /* only commands that are allowed beside a busy script may run */
 	unsigned depth;	 /* 1 inside call_keep_alive() */
+	bool tended;	 /* upkeep or a chore has run since the last burst */
 	unsigned held_count;
 	uint64_t settling;	       /* features that asked to settle */
 	struct session_queue ready;    /* to be served in this iteration */
@@ -94,7 +100,7 @@ struct worker {
 	uint64_t upkeep_ns[FEATURE_COUNT], next_upkeep_ns, next_check_ns, rest_until_ns;
 	struct lottery *(*lotteries)[2]; /* by database, then by whether only timed keys count */
 	struct buffer key_name;
-	uint64_t seen_safe_offset;
+	uint64_t seen_safe_position;
 	uint16_t held[SLOT_COUNT];
 	struct error_stats errors;
 	_Alignas(CACHE_LINE_BYTES) struct mail *_Atomic mailbox;
@@ -115,6 +121,10 @@ bool worker_iterate(struct worker *worker);
 /* From any thread, the lcore's own too. Never blocks or drops, and keeps each sender's order. */
 void worker_post(struct worker *worker, struct mail *mail);
 
+/* From any thread. */
+void worker_post_chore(struct worker *worker, struct chore *chore);
+void worker_wake(struct worker *worker);
+
 /* The rest is for the lcore's own thread, or a command that has frozen it. */
 
 void worker_add_chore(struct worker *worker, struct chore *chore);
@@ -122,8 +132,8 @@ void worker_add_chore(struct worker *worker, struct chore *chore);
 void worker_schedule(struct worker *worker, enum feature_id feature, uint64_t at_ns);
 
 /*
- * A slot that seems to hold keys, each as likely as its share of the database's `total`; -1 if there
- * is none. With `timed_only`, both count only keys that expire or have members that do.
+ * A slot that seems to hold keys, each as likely as its share of the database's `total`; -1 if
+ * there is none. With `timed_only`, both count only keys that expire or have members that do.
  */
 int worker_sample_slot(struct worker *worker, unsigned db, uint64_t total, bool timed_only);
 
@@ -134,6 +144,9 @@ static inline struct outbox *session_outbox(struct session *session)
 {
 	return &session->stream->out;
 }
+
+/* Before appending a reply from elsewhere: it waits for what call_gate_position() gave there. */
+void session_hold(struct session *session, uint64_t gate_position);
 
 /* After appending to a session's outbox outside its own command, as mail does. */
 void session_wrote(struct session *session);
@@ -152,3 +165,25 @@ void session_abort(struct session *session);
 
 /* Returns it to the state of a new connection, as RESET does. */
 void session_reset(struct session *session);
+
+/* A source of commands that have already happened: a primary, or a file. */
+struct replay_ops {
+	/* NULL for RESP. Otherwise its limits and progress are the source's to use or ignore. */
+	resp_parser *parse;
+	/*
+	 * After each request, empty ones too, and before any other lcore can take the whole node.
+	 * `bytes` is what was parsed. The call has failed if the command was unknown or refused.
+	 */
+	void (*applied)(struct session *session, const struct call *call, struct span bytes);
+	/* The session is about to be freed, and its stream closed. */
+	void (*closed)(struct session *session);
+};
+
+/*
+ * Makes a session of a stream, which then has `session_handler`, and may be the caller's own make.
+ * Its requests run as CALL_REPLAY: no check but the syntax applies, and no reply is sent.
+ */
+struct session *session_replay(struct worker *worker, struct stream *stream,
+			       const struct replay_ops *ops, void *owner);
+/* Gives it input that did not come from its stream's driver. The bytes are copied. */
+void session_feed(struct session *session, struct span bytes);

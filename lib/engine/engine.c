@@ -1,10 +1,12 @@
 #include "commands/commands.h"
 #include "engine/internal.h"
+#include "persist/journal.h"
 #include "script/script.h"
 
 static const struct feature *const features[FEATURE_COUNT] = {
 	[FEATURE_ACL] = &acl_feature,
 	[FEATURE_EVICTION] = &eviction_feature,
+	[FEATURE_JOURNAL] = &journal_feature,
 	[FEATURE_PUBSUB] = &pubsub_feature,
 	[FEATURE_SCRIPT] = &script_feature,
 	[FEATURE_CONNECTION] = &connection_feature,

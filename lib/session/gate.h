@@ -1,6 +1,6 @@
 /*
  * Holds a connection's replies back until the writes that they depend on are safe. Writes are
- * named by their offsets in the node's order of changes. A zeroed struct holds nothing.
+ * named by their offsets, which are positions in the node's log. A zeroed struct holds nothing.
  */
 #pragma once
 

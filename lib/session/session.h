@@ -29,6 +29,7 @@ enum session_flag {
 	SESSION_TRACKING = 1 << 16,
 	SESSION_TRACKING_BCAST = 1 << 17,
 	SESSION_TRACKING_BROKEN = 1 << 18,
+	SESSION_REPLICA = 1 << 19,
 };
 
 /* What features report about a session, for CLIENT LIST and INFO. */
@@ -43,6 +44,7 @@ struct session_facts {
 };
 
 struct command;
+struct replay_ops;
 struct worker;
 
 /* Only its own lcore touches a session, unless a command has frozen the others. */
@@ -59,10 +61,13 @@ struct session {
 	TAILQ_ENTRY(session) queue_link;
 	struct input input;
 	struct gate gate;
+	const struct replay_ops *replay; /* NULL for a client */
 	const struct command *last_command;
 	uint64_t active_ns; /* monotonic, as is created_ns */
 	uint64_t commands, received_bytes, sent_bytes;
 
+	uint64_t written_position, written_offset; /* where the log ended after its last write */
+	void *replay_owner;
 	uint64_t id, created_ns;
 	uint64_t over_soft_limit_ns; /* when its output passed the soft limit; 0 while under it */
 	TAILQ_ENTRY(session) link;

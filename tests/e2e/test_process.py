@@ -82,6 +82,7 @@ def test_maxclients_fits_the_limit_on_open_files(start_node):
     # In a user namespace of its own, not even root may raise the hard limit.
     node = start_node(prefix=["prlimit", "--nofile=200:500", "unshare", "--user"])
     assert node.client()("CONFIG GET maxclients") == [b"maxclients", b"372"]
+    assert node.client()("CONFIG SET maxclients 373").endswith("try with 372")
     wait_until(lambda: "maxclients is lowered to 372" in node.log(), "the warning")
 
 

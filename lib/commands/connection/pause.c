@@ -33,8 +33,7 @@ static bool may_write(const struct call *call)
 {
 	if (strcmp(call->command->name, "exec") == 0)
 		return call->session->facts.queued_writes;
-	return (call->command->flags & (CMD_WRITE | CMD_MAY_REPLICATE)) &&
-	       !(call->flags & CALL_NO_WRITES);
+	return call_command_flags(call) & (CMD_WRITE | CMD_MAY_REPLICATE);
 }
 
 enum verdict pause_admit(struct call *call)

@@ -25,13 +25,12 @@ struct eviction {
 	int64_t samples, tenacity, log_factor, decay_minutes;
 };
 
-/* Memory in use, less what is already on its way to being freed. */
+/* Memory in use, less what is on its way to being freed or is not to be counted. */
 static inline size_t eviction_counted_bytes(const struct node *node)
 {
-	size_t used = mem_used();
+	size_t used = mem_used(), uncounted = node->keyspace->reaping_bytes + node->uncounted_bytes;
 
-	return used - MIN(used, atomic_load_explicit(&node->keyspace->reaping_bytes,
-						     memory_order_relaxed));
+	return used - MIN(used, uncounted);
 }
 
 /* Whether the running request was admitted with memory full and nothing left to evict. */

@@ -17,11 +17,12 @@ static void note_old_value(struct call *call, const struct key *key)
 		      SPAN_ARGS(key->entry ? entry_value(key->entry) : SPAN("absent"), 16));
 }
 
-static void number_change(struct call *call, const struct key *key, UNUSED enum event_class cause)
+static void number_change(struct call *call, UNUSED const struct key *key,
+			  UNUSED enum event_class cause)
 {
 	struct recorder *recorder = call_state(call, FEATURE_DEBUG);
 
-	call->node->slots[hash_slot(key->hash)].gate_offset = ++recorder->offset;
+	call_gate(call, ++recorder->offset);
 }
 
 static void note_effect(struct call *call, UNUSED unsigned db, const struct span *argv,
@@ -87,18 +88,20 @@ static void replies_wait_for_the_writes_to_their_slots(void **state)
 	struct rig_client *writer = rig_connect(rig, 0), *reader = rig_connect(rig, 1);
 
 	node_listen(rig->node, FEATURE_DEBUG, HOOKS_CHANGE, true);
+	node_confirm(rig->node, GATE_DISK, 0);
+	node_set_gate(rig->node, GATE_DISK, true);
 	rig_send(writer, "GET c\r\nSET a 1\r\nSET b 2\r\nGET c\r\n");
 	rig_send(reader, "GET c\r\nGET b\r\n");
 	rig_turn(rig);
 	rig_expect(writer, "$-1\r\n");
 	rig_expect(reader, "$-1\r\n");
 
-	node_confirm(rig->node, 1);
+	node_confirm(rig->node, GATE_DISK, 1);
 	rig_turn(rig);
 	rig_expect(writer, "+OK\r\n");
 	rig_expect(reader, "");
 
-	node_confirm(rig->node, 2);
+	node_confirm(rig->node, GATE_DISK, 2);
 	rig_turn(rig);
 	rig_expect(writer, "+OK\r\n$-1\r\n");
 	rig_expect(reader, "$1\r\n2\r\n");

@@ -1,0 +1,5 @@
+/* The node's one ordered history of changes, which replicas and the append-only file follow. */
+#pragma once
+
+#include "log/chain.h"
+#include "log/record.h"

@@ -1,0 +1,214 @@
+#include <ctype.h>
+
+#include "persist/journal.h"
+
+#define TRIM_PERIOD_NS (100 * NS_PER_MS)
+#define TRIM_AFTER_BYTES (64 * KIB)
+#define STAGE_KEPT_BYTES_MAX (64 * KIB)
+#define NAME_BYTES_MAX 32
+
+/* The effects of the lcore's running command. They follow a MULTI, which a lone one leaves out. */
+struct stage {
+	struct buffer records;
+	size_t multi_len, multi_resp_len;
+	size_t resp_len, count;
+	int first_db, last_db;
+	size_t untrimmed_bytes;
+	bool appended; /* in this burst */
+};
+
+static struct stage *stage_of(const struct worker *worker)
+{
+	return worker->state[FEATURE_JOURNAL];
+}
+
+static unsigned opcode_for(const struct node *node, const struct command *command)
+{
+	return command ? journal_of(node)->opcodes[command->id] : OPCODE_LITERAL;
+}
+
+static void stage_effect(struct call *call, unsigned db, const struct span *argv, uint32_t argc)
+{
+	struct stage *stage = stage_of(call->worker);
+	const struct command *command =
+		argv == call->argv ? call->command : command_named(&call->node->commands, argv[0]);
+
+	if (call->flags & CALL_REPLAY)
+		return;
+	if (stage->count++ == 0)
+		stage->first_db = (int)db;
+	else if (stage->last_db != (int)db)
+		stage->resp_len += record_write_select(&stage->records, db);
+	stage->last_db = (int)db;
+	stage->resp_len +=
+		record_write(&stage->records, opcode_for(call->node, command), argv, argc);
+	call_settle(call, FEATURE_JOURNAL);
+}
+
+struct log_point journal_relay(struct worker *worker, const struct log_entry *entry)
+{
+	struct stage *stage = stage_of(worker);
+
+	stage->appended = true;
+	stage->untrimmed_bytes += entry->records.len;
+	return log_append(journal_of(worker->node)->log, entry);
+}
+
+/* It selects its own database and then the history's again, and so leaves the history as it was. */
+static NOINLINE struct log_point append_local(struct worker *worker, const struct log_entry *entry)
+{
+	struct buffer inner = { 0 }, wrapped = { 0 };
+
+	record_write_select(&inner, entry->first_db);
+	buffer_append(&inner, entry->records);
+	record_write_select(&inner, MAX(log_end(journal_of(worker->node)->log).db, 0));
+	record_write_wrapped(&wrapped, OPCODE_LOCAL, buffer_span(&inner));
+
+	struct log_point end =
+		journal_relay(worker, &(struct log_entry){ buffer_span(&wrapped), 0, -1, -1 });
+
+	buffer_free(&inner);
+	buffer_free(&wrapped);
+	return end;
+}
+
+static void reset_stage(struct stage *stage)
+{
+	if (UNLIKELY(!stage->records.data || stage->records.capacity > STAGE_KEPT_BYTES_MAX)) {
+		buffer_free(&stage->records);
+		stage->multi_resp_len =
+			record_write(&stage->records, OPCODE_MULTI, &SPAN("MULTI"), 1);
+		stage->multi_len = stage->records.len;
+	}
+	stage->records.len = stage->multi_len;
+	stage->resp_len = stage->count = 0;
+}
+
+void journal_commit(struct call *call)
+{
+	struct stage *stage = stage_of(call->worker);
+
+	if (stage->count == 0)
+		return;
+
+	/* Keys that upkeep has expired or evicted together have nothing to do with each other. */
+	bool is_transaction = stage->count > 1 && call->command;
+
+	if (is_transaction)
+		stage->resp_len += stage->multi_resp_len +
+				   record_write(&stage->records, OPCODE_EXEC, &SPAN("EXEC"), 1);
+
+	struct log_entry entry = { span_skip(buffer_span(&stage->records),
+					     is_transaction ? 0 : stage->multi_len),
+				   stage->resp_len, stage->first_db, stage->last_db };
+	struct log_point end = UNLIKELY(journal_of(call->node)->following)
+				       ? append_local(call->worker, &entry)
+				       : journal_relay(call->worker, &entry);
+
+	if (call->session) {
+		call->session->written_position = end.position;
+		call->session->written_offset = end.offset;
+	}
+	call_gate(call, end.position);
+	reset_stage(stage);
+}
+
+struct log_point journal_announce(struct worker *worker, const struct span *argv, uint32_t argc)
+{
+	struct buffer record = { 0 };
+	size_t resp_len = record_write(&record, opcode_of(argv[0]), argv, argc);
+	struct log_point end = journal_relay(
+		worker, &(struct log_entry){ buffer_span(&record), resp_len, -1, -1 });
+
+	buffer_free(&record);
+	return end;
+}
+
+/* The backlog counts towards `maxmemory`. What slow readers hold does not: evicting adds to it. */
+static void trim(struct node *node)
+{
+	struct journal *journal = journal_of(node);
+	size_t backlog_bytes = journal->backlog_bytes;
+	size_t held_bytes = journal->held_bytes = log_trim(journal->log, backlog_bytes);
+
+	node->uncounted_bytes = held_bytes - MIN(held_bytes, backlog_bytes);
+}
+
+static void end_burst(struct worker *worker)
+{
+	struct stage *stage = stage_of(worker);
+
+	if (!stage->appended)
+		return;
+	stage->appended = false;
+	log_wake(journal_of(worker->node)->log);
+	if (stage->untrimmed_bytes >= TRIM_AFTER_BYTES) {
+		stage->untrimmed_bytes = 0;
+		trim(worker->node);
+	}
+}
+
+static uint64_t upkeep(struct worker *worker)
+{
+	if (worker->index != 0)
+		return UINT64_MAX;
+	trim(worker->node);
+	return worker->now_ns + TRIM_PERIOD_NS;
+}
+
+static void set_hooks(struct node *node)
+{
+	node_listen(node, FEATURE_JOURNAL, HOOKS_EFFECT, journal_of(node)->users);
+	node_listen(node, FEATURE_JOURNAL, HOOKS_BURST, journal_of(node)->users);
+}
+
+void journal_open(struct node *node)
+{
+	journal_of(node)->users++;
+	set_hooks(node);
+}
+
+void journal_close(struct node *node)
+{
+	journal_of(node)->users--;
+	set_hooks(node);
+}
+
+static int start(struct node *node, UNUSED struct buffer *error)
+{
+	struct journal *journal = journal_of(node);
+
+	journal->log = log_create();
+	journal->opcodes = mem_alloc(node->commands.count * sizeof(*journal->opcodes));
+	for (uint32_t id = 0; id < node->commands.count; id++) {
+		const char *name = node->commands.commands[id].name;
+		char upper[NAME_BYTES_MAX];
+		size_t len = 0;
+
+		for (; len < sizeof(upper) && name[len] && name[len] != '|'; len++)
+			upper[len] = (char)toupper(name[len]);
+		journal->opcodes[id] = opcode_of((struct span){ upper, len });
+	}
+	for (unsigned lcore = 0; lcore < node->worker_count; lcore++)
+		reset_stage(stage_of(node->workers[lcore]));
+	return 0;
+}
+
+static void stop(struct node *node)
+{
+	for (unsigned lcore = 0; lcore < node->worker_count; lcore++)
+		buffer_free(&stage_of(node->workers[lcore])->records);
+	mem_free(journal_of(node)->opcodes);
+	log_destroy(journal_of(node)->log);
+}
+
+const struct feature journal_feature = {
+	.state_size = sizeof(struct journal),
+	.worker_state_size = sizeof(struct stage),
+	.start = start,
+	.stop = stop,
+	.upkeep = upkeep,
+	.effect = stage_effect,
+	.settle = journal_commit,
+	.burst = end_burst,
+};

@@ -1,0 +1,39 @@
+/* Feeds the log from the change hook: one append for each command, transaction or script. */
+#pragma once
+
+#include "dispatch/dispatch.h"
+#include "log/log.h"
+
+struct journal {
+	struct log *log;
+	unsigned users;
+	/* The history is a primary's, so the node's own changes are local. Set with the whole node.
+	 */
+	bool following;
+	_Atomic size_t backlog_bytes; /* history to keep beyond what readers need */
+	_Atomic size_t held_bytes;
+	uint16_t *opcodes; /* by command id, for the name in upper case */
+};
+
+extern const struct feature journal_feature;
+
+static inline struct journal *journal_of(const struct node *node)
+{
+	return node->state[FEATURE_JOURNAL];
+}
+
+/*
+ * Changes are logged, and cost anything, only between these. The first user opens it with the whole
+ * node or before the lcores run, and so does the last one close it.
+ */
+void journal_open(struct node *node);
+void journal_close(struct node *node);
+
+/* Appends what the lcore's running command has done so far, as must precede a snapshot's cut. */
+void journal_commit(struct call *call);
+
+/* Appends a command that changes no data, such as PING, from any lcore. Returns the end. */
+struct log_point journal_announce(struct worker *worker, const struct span *argv, uint32_t argc);
+
+/* Appends records that a primary has sent. Their readers are woken at the end of the burst. */
+struct log_point journal_relay(struct worker *worker, const struct log_entry *entry);

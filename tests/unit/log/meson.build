@@ -1,0 +1,1 @@
+c_tests += { 'log': { 'sources': files('test_log.c'), 'dependencies': [log] } }
