@@ -15,6 +15,12 @@ def test_a_long_list_is_edited_as_in_redis(compare, size):
             "LTRIM k 2000 -100", "LMOVE k k LEFT RIGHT", "OBJECT ENCODING k", "LTRIM k 5 5")
 
 
+def test_a_long_range_comes_whole(client):
+    elements = [b"%d" % n for n in range(40000)]
+    client("RPUSH", "k", *elements)
+    assert client("LRANGE k 3 -2") == elements[3:-1]
+
+
 def test_the_encoding_follows_the_chunk_size(compare):
     steps = ["RPUSH k a b c d", "RPUSH k e", "RPOP k", "RPOP k 2", ["RPUSH", "k", "x" * 9000]]
     compare("CONFIG SET list-max-listpack-size 4",

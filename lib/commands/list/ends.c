@@ -23,7 +23,7 @@ static void push(struct call *call, enum list_end end, bool creates)
 {
 	struct key key;
 
-	if (!call_open(call, &key, 1, TYPE_LIST, OPEN_WRITE))
+	if (!elements_fit(call, 2) || !call_open(call, &key, 1, TYPE_LIST, OPEN_WRITE))
 		return;
 	if (key.entry || creates) {
 		for (uint32_t i = 2; i < call->argc; i++)
@@ -247,6 +247,8 @@ static bool move(struct call *call, enum list_end from, enum list_end to, int64_
 	struct span text = pack_text(list_at_end(source.entry, from), digits);
 
 	reply_bulk(call, text);
+	/* INFO counts a move as one change, though the hook sees two. */
+	counter_add(&call->worker->lcore_counters.changes, -1);
 	if (target.entry == source.entry) {
 		rotate(call, &source, text, from, to);
 		return true;

@@ -16,6 +16,18 @@ static inline struct list_limit list_limit(const struct call *call)
 	return ((const struct list_settings *)call_state(call, FEATURE_LIST))->limit;
 }
 
+/* Replies with an error if an argument from `first` on is too long to be an element. */
+static inline bool elements_fit(struct call *call, uint32_t first)
+{
+	for (uint32_t i = first; i < call->argc; i++) {
+		if (UNLIKELY(call->argv[i].len > LIST_ELEMENT_BYTES_MAX)) {
+			reply_error(call, "ERR Element too large");
+			return false;
+		}
+	}
+	return true;
+}
+
 /* Replies with `count` elements, walking from the end `from` after passing over `skipped`. */
 void reply_elements(struct call *call, const struct entry *entry, enum list_end from,
 		    size_t skipped, size_t count);

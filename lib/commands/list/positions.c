@@ -1,6 +1,8 @@
 /* Commands that reach into a list, by index or by value. */
 #include "commands/list/family.h"
 
+#define ELEMENTS_PER_SLICE (16 * KIB)
+
 struct range {
 	size_t first, count;
 };
@@ -52,7 +54,7 @@ static void set_element(struct call *call)
 	int64_t wanted;
 	size_t index;
 
-	if (!call_open(call, &key, 1, TYPE_LIST, OPEN_WRITE) ||
+	if (!elements_fit(call, 3) || !call_open(call, &key, 1, TYPE_LIST, OPEN_WRITE) ||
 	    (key.entry && !argument_integer(call, 2, &wanted)))
 		return;
 	if (!key.entry) {
@@ -79,6 +81,13 @@ static void get_range(struct call *call)
 	if (call_failed(call))
 		return;
 	reply_array(call, range.count);
+	for (; range.count > ELEMENTS_PER_SLICE; range.count -= ELEMENTS_PER_SLICE) {
+		reply_elements(call, entry, LIST_LEFT, range.first, ELEMENTS_PER_SLICE);
+		range.first += ELEMENTS_PER_SLICE;
+		if (reply_overflowed(call))
+			return;
+		call_keep_alive(call);
+	}
 	reply_elements(call, entry, LIST_LEFT, range.first, range.count);
 }
 
@@ -113,7 +122,7 @@ static void insert(struct call *call)
 		reply_error(call, ERROR_SYNTAX);
 		return;
 	}
-	if (!call_open(call, &key, 1, TYPE_LIST, OPEN_WRITE))
+	if (!elements_fit(call, 4) || !call_open(call, &key, 1, TYPE_LIST, OPEN_WRITE))
 		return;
 	if (!key.entry) {
 		reply_integer(call, 0);

@@ -6,6 +6,8 @@
 /* A pack is read forwards and moves when it changes, so beyond these a chunk is faster. */
 #define LIST_INLINE_COUNT_MAX 64
 #define LIST_INLINE_BYTES_MAX 1024
+/* A chunk has 32-bit offsets. */
+#define LIST_ELEMENT_BYTES_MAX (3 * GIB)
 
 /* For a value of list-max-listpack-size: a count, or -1 to -5 for 4 to 64 KiB. */
 struct list_limit list_limit_for(int64_t setting);

@@ -31,7 +31,7 @@ struct pack_item {
 		const char *text;
 		int64_t integer;
 	};
-	uint32_t len; /* of the text or the integer */
+	size_t len; /* of the text or the integer */
 	uint8_t tag;
 };
 

@@ -36,7 +36,8 @@ FAMILY = Family(
         "RPOPLPUSH key key",
         f"LMPOP keys {END} [COUNT count]",
         # Inside MULTI nothing blocks.
-        ("MULTI", "(BLPOP|BRPOP) {key} timeout", f"BLMPOP timeout keys {END} [COUNT count]", "EXEC"),
+        ("MULTI", "(BLPOP|BRPOP) {key} timeout", f"BLMPOP timeout keys {END} [COUNT count]",
+         "EXEC"),
         ("MULTI", f"BLMOVE key key {END} {END} timeout", "BRPOPLPUSH key key timeout", "EXEC"),
     ],
     terms={

@@ -82,7 +82,7 @@ static void check_items(struct pack pack, const struct span *model, size_t count
 static void splices_match_an_array(UNUSED void **state)
 {
 	struct random random = { 1 };
-	struct span model[MODEL_ITEMS_MAX];
+	struct span model[MODEL_ITEMS_MAX] = { 0 };
 	struct key key = { 0 };
 	size_t count = 0;
 
