@@ -1,0 +1,1 @@
+type_sources += files('hash.c')

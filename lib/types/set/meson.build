@@ -1,0 +1,1 @@
+type_sources += files('members.c', 'records.c', 'set.c', 'timers.c')
