@@ -15,6 +15,8 @@ int buffer_try_reserve(struct buffer *buffer, size_t count)
 {
 	if (buffer->data && buffer->capacity - buffer->len >= count)
 		return 0;
+	if (count > SIZE_MAX - buffer->len)
+		return -ENOMEM;
 
 	size_t wanted = MAX(buffer->len + count, buffer->capacity + buffer->capacity / 2);
 	size_t capacity = mem_rounded(MAX(wanted, CAPACITY_MIN_BYTES));

@@ -39,6 +39,13 @@
 /* Logs the reason and aborts. */
 _Noreturn void panic(const char *format, ...) PRINTF_LIKE(1) __attribute__((cold));
 
+/* Use this, not the builtin: gcc deletes calls to a function that does nothing but prefetch. */
+static ALWAYS_INLINE void prefetch_line(const void *address)
+{
+	__builtin_prefetch(address);
+	__asm__ volatile("");
+}
+
 static inline uint32_t load_u32(const void *from)
 {
 	uint32_t value;

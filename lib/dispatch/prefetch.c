@@ -39,9 +39,9 @@ void prefetch_hash_keys(struct worker *worker, struct batch *batch, struct reque
 		uint64_t hash = request->keys[i].hash;
 		const struct shelf *shelf = &database->shelves[hash_slot(hash)];
 
-		__builtin_prefetch(shelf);
+		prefetch_line(shelf);
 		if (needs_slots)
-			__builtin_prefetch(&worker->node->slots[hash_slot(hash)]);
+			prefetch_line(&worker->node->slots[hash_slot(hash)]);
 		batch->probes[batch->probe_count++] =
 			(struct probe){ shelf, request, hash, .first_key = i == 0 };
 	}
@@ -63,7 +63,7 @@ static bool prefetch_value(const struct probe *probe)
 
 	for (size_t at = 0; at < MIN(bytes.len + CACHE_LINE_BYTES, VALUE_BYTES_MAX);
 	     at += CACHE_LINE_BYTES)
-		__builtin_prefetch(bytes.data + at);
+		prefetch_line(bytes.data + at);
 	return false;
 }
 
@@ -87,7 +87,8 @@ static ALWAYS_INLINE bool advance_locked(struct worker *worker, struct probe *pr
 {
 	struct slot *slot = &worker->node->slots[hash_slot(probe->hash)];
 
-	/* A prefetch cannot fault, so a leaf's bucket needs no lock: a stale address only misses. */
+	/* A prefetch cannot fault, so a leaf's bucket needs no lock: a stale address only misses.
+	 */
 	if (probe->step == 0) {
 		struct table table = shelf_glance(probe->shelf);
 
@@ -141,6 +142,6 @@ void prefetch_later_keys(const struct call *call, uint32_t index)
 		else if (stage == 2)
 			table_prefetch_bucket(table, hash);
 		else
-			__builtin_prefetch(table);
+			prefetch_line(table);
 	}
 }

@@ -88,8 +88,8 @@ static void pour(struct table *into, unsigned depth, const struct table *from, t
 		for (; next < from->bucket_count && count < REHASH_BATCH_ITEMS; next++) {
 			FOR_EACH_BIT(place, table_occupied(&from->buckets[next])) {
 				words[count] = table_word(&from->buckets[next], place);
-				__builtin_prefetch((const char *)words[count]);
-				__builtin_prefetch((const char *)words[count++] + 24);
+				prefetch_line((const char *)words[count]);
+				prefetch_line((const char *)words[count++] + 24);
 			}
 		}
 		for (size_t i = 0; i < count; i++)

@@ -182,7 +182,7 @@ static ALWAYS_INLINE void table_prefetch_bucket(const struct table *table, uint6
 	struct table_bucket *bucket;
 
 	table_locate(table, hash, &bucket);
-	__builtin_prefetch(bucket);
+	prefetch_line(bucket);
 }
 
 /*
@@ -204,14 +204,14 @@ static ALWAYS_INLINE void *table_prefetch_item(const struct table *table, uint64
 		if (LIKELY(places)) {
 			char *item = table_item(bucket, __builtin_ctz(places));
 
-			__builtin_prefetch(item);
-			__builtin_prefetch(item + CACHE_LINE_BYTES - 1);
+			prefetch_line(item);
+			prefetch_line(item + CACHE_LINE_BYTES - 1);
 			return item;
 		}
 		if (!bucket->overflow)
 			return NULL;
 	}
-	__builtin_prefetch(bucket);
+	prefetch_line(bucket);
 	*further = true;
 	return NULL;
 }

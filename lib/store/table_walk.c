@@ -40,7 +40,7 @@ static unsigned places_of(const struct table_bucket *bucket, bool marked_only)
 static void prefetch_items(const struct table_bucket *bucket, bool marked_only)
 {
 	FOR_EACH_BIT(place, places_of(bucket, marked_only))
-		__builtin_prefetch(table_item(bucket, place));
+		prefetch_line(table_item(bucket, place));
 }
 
 static bool enter_next_leaf(struct table_iterator *iterator)
@@ -78,7 +78,8 @@ void *table_next(struct table_iterator *iterator)
 	return table_item(iterator->bucket, place);
 }
 
-/* Visits the items whose hashes fall from `from` to the end of some bucket, and returns that end. */
+/* Visits the items whose hashes fall from `from` to the end of some bucket, and returns that end.
+ */
 static uint64_t scan_leaf(struct region leaf, uint64_t from, struct table_scan *scan)
 {
 	const struct table *table = leaf.table;

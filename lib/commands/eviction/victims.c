@@ -73,7 +73,7 @@ static size_t sample(struct call *call, unsigned db, uint64_t total, bool timed_
 			const struct entry *entry = table_random(&database->shelves[slot].table,
 								 &worker->random, timed_only);
 
-			__builtin_prefetch(entry);
+			prefetch_line(entry);
 			found[count] = (struct candidate){ entry, .db = db };
 			count += entry != NULL;
 		}

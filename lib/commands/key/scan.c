@@ -52,7 +52,7 @@ static void prefetch_ahead(const struct database *database, unsigned slot)
 	struct table ahead = shelf_glance(&database->shelves[(slot + SLOTS_AHEAD) % SLOT_COUNT]);
 
 	for (unsigned i = 0; i < MIN(ahead.bucket_count, BUCKETS_AHEAD_MAX); i++)
-		__builtin_prefetch(ahead.buckets + i);
+		prefetch_line(ahead.buckets + i);
 }
 
 static void list_keys(struct call *call)

@@ -96,6 +96,7 @@ static void a_buffer_keeps_its_bytes_as_it_grows_or_fails_to(UNUSED void **state
 	buffer_append(&buffer, SPAN("head"));
 	buffer_printf(&buffer, "%1000s", "tail");
 	assert_int_equal(buffer_try_reserve(&buffer, SIZE_MAX / 2), -ENOMEM);
+	assert_int_equal(buffer_try_reserve(&buffer, SIZE_MAX), -ENOMEM);
 	assert_memory_equal(buffer.data, "head ", 5);
 	buffer_drop(&buffer, 1000);
 	assert_span_equal(buffer_span(&buffer), SPAN("tail"));
