@@ -9,8 +9,10 @@
 /* Refuse spaces, trailing bytes, NaN, and what overflows or underflows to zero. */
 bool real_parse(struct span text, double *value);
 bool long_real_parse(struct span text, long double *value);
+/* As for the ends of a range: also takes leading spaces, any magnitude, and no text as zero. */
+bool real_parse_leniently(struct span text, double *value);
 
-/* The shortest text that reads back as the same double; "inf", "-inf" or "nan" otherwise. */
+/* Short text that reads back as the same double, or "nan". It need not be in `text`. */
 struct span real_text(char text[REAL_TEXT_MAX], double value);
 
 /* A finite value with up to 17 decimals and no exponent, as INCRBYFLOAT stores it. */
