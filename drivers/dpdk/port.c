@@ -12,6 +12,16 @@
 #define MBUFS_PER_LCORE 2048
 #define CACHED_MBUFS_MAX 256
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+
+/* af_xdp miscounts the users of its UMEM when it closes, and never frees it. */
+const char *__lsan_default_suppressions(void)
+{
+	return "leak:xsk_umem__create";
+}
+#endif
+
 size_t port_heap_bytes(const struct device *device, unsigned lcores)
 {
 	size_t queues = device->kind == DEVICE_MEMIF ? 1 : lcores;
