@@ -158,8 +158,9 @@ static void find_bit(struct call *call)
 #define READS_BITS .categories = ACL_BITMAP, .keys = { KEY_AT(1, KEY_RO | KEY_ACCESS) }
 
 const struct command bitmap_bit_commands[] = {
-	{ "setbit", set_bit, .arity = 4, .flags = CMD_WRITE | CMD_DENY_OOM, .categories = ACL_BITMAP,
-	  .keys = { KEY_AT(1, KEY_RW | KEY_ACCESS | KEY_UPDATE) }, .syntax = "key offset value",
+	{ "setbit", set_bit, .arity = 4, .flags = CMD_WRITE | CMD_DENY_OOM,
+	  .categories = ACL_BITMAP, .keys = { KEY_AT(1, KEY_RW | KEY_ACCESS | KEY_UPDATE) },
+	  .syntax = "key offset value",
 	  .summary = "Writes one bit of a string, and answers with the old one." },
 	{ "getbit", get_bit, .arity = 3, .flags = CMD_READ | CMD_FAST, READS_BITS,
 	  .syntax = "key offset", .summary = "Reads one bit of a string." },

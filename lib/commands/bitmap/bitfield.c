@@ -1,8 +1,18 @@
 /* BITFIELD: integers of any width at any position of a string. */
 #include "commands/bitmap/bitmap.h"
 
-enum action { ACTION_GET, ACTION_SET, ACTION_INCRBY, ACTION_OVERFLOW, ACTION_UNKNOWN };
-enum overflow { OVERFLOW_WRAP, OVERFLOW_SATURATE, OVERFLOW_FAIL };
+enum action {
+	ACTION_GET,
+	ACTION_SET,
+	ACTION_INCRBY,
+	ACTION_OVERFLOW,
+	ACTION_UNKNOWN
+};
+enum overflow {
+	OVERFLOW_WRAP,
+	OVERFLOW_SATURATE,
+	OVERFLOW_FAIL
+};
 
 static const struct {
 	const char *name;
@@ -52,7 +62,8 @@ static bool read_type(struct call *call, struct span text, struct step *step)
 
 	step->is_signed = text.len && text.data[0] == 'i';
 	if (!text.len || (!step->is_signed && text.data[0] != 'u') ||
-	    !integer_parse(span_skip(text, 1), &width) || width < 1 || width > 63 + step->is_signed) {
+	    !integer_parse(span_skip(text, 1), &width) || width < 1 ||
+	    width > 63 + step->is_signed) {
 		reply_error(call, "ERR Invalid bitfield type. Use something like i16 u8. "
 				  "Note that u64 is not supported but i64 is.");
 		return false;
@@ -113,8 +124,8 @@ static bool new_value(const struct step *step, int64_t old, int64_t *value)
 		exact += old;
 	else if (!step->is_signed)
 		exact = (uint64_t)step->amount;
-	*value = step->overflow == OVERFLOW_WRAP ? wrap(step, (uint64_t)exact) :
-						   (int64_t)MIN(MAX(exact, least), most);
+	*value = step->overflow == OVERFLOW_WRAP ? wrap(step, (uint64_t)exact)
+						 : (int64_t)MIN(MAX(exact, least), most);
 	return step->overflow != OVERFLOW_FAIL || *value == exact;
 }
 

@@ -37,7 +37,8 @@ static uint64_t count_bytes(const char *data, size_t len)
 /* How many bits of the byte that holds `position` come before it and are set. */
 static unsigned count_before(const char *data, uint64_t position)
 {
-	return position % 8 ? __builtin_popcount((uint8_t)data[position / 8] >> (8 - position % 8)) : 0;
+	return position % 8 ? __builtin_popcount((uint8_t)data[position / 8] >> (8 - position % 8))
+			    : 0;
 }
 
 uint64_t bits_count(struct span bytes, struct bit_range range)
@@ -191,8 +192,8 @@ static ALWAYS_INLINE void combine(char *to, size_t len, enum bit_operator operat
 void bits_combine(char *to, size_t len, enum bit_operator operation, const struct span *sources,
 		  size_t count)
 {
-#define COMBINE_CASE(constant) \
-	case constant: \
+#define COMBINE_CASE(constant)                              \
+	case constant:                                      \
 		combine(to, len, constant, sources, count); \
 		break
 

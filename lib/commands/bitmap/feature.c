@@ -3,5 +3,6 @@
 
 const struct feature bitmap_feature = {
 	.group = "bitmap",
-	.commands = COMMAND_TABLES(bitmap_bit_commands, bitmap_field_commands, bitmap_bitop_commands),
+	.commands =
+		COMMAND_TABLES(bitmap_bit_commands, bitmap_field_commands, bitmap_bitop_commands),
 };

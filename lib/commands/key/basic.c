@@ -49,7 +49,7 @@ static void type_of_key(struct call *call)
 	reply_status(call, key.entry ? type_name(key.entry->type) : "none");
 }
 
-#define ON_EACH_KEY(key_flags) \
+#define ON_EACH_KEY(key_flags)                                                               \
 	.arity = -2, .categories = ACL_KEYSPACE, .keys = { KEY_RANGE(1, -1, 1, key_flags) }, \
 	.syntax = "key [key ...]", .tips = "request_policy:multi_shard response_policy:agg_sum"
 

@@ -43,8 +43,10 @@ static void swap_databases(struct call *call)
 	unsigned first, second;
 	int64_t number;
 
-	if (!argument_in_range(call, 1, INT32_MIN, INT32_MAX, "ERR invalid first DB index", &number) ||
-	    !argument_in_range(call, 2, INT32_MIN, INT32_MAX, "ERR invalid second DB index", &number) ||
+	if (!argument_in_range(call, 1, INT32_MIN, INT32_MAX, "ERR invalid first DB index",
+			       &number) ||
+	    !argument_in_range(call, 2, INT32_MIN, INT32_MAX, "ERR invalid second DB index",
+			       &number) ||
 	    !argument_database(call, 1, &first) || !argument_database(call, 2, &second))
 		return;
 	if (first != second)
@@ -52,9 +54,10 @@ static void swap_databases(struct call *call)
 	reply_ok(call);
 }
 
-#define FLUSHES \
-	.arity = -1, .flags = CMD_WRITE | CMD_WHOLE_NODE, .categories = ACL_KEYSPACE | ACL_DANGEROUS, \
-	.syntax = "[ASYNC | SYNC]", .tips = "request_policy:all_shards response_policy:all_succeeded"
+#define FLUSHES                                                                 \
+	.arity = -1, .flags = CMD_WRITE | CMD_WHOLE_NODE,                       \
+	.categories = ACL_KEYSPACE | ACL_DANGEROUS, .syntax = "[ASYNC | SYNC]", \
+	.tips = "request_policy:all_shards response_policy:all_succeeded"
 
 const struct command key_database_commands[] = {
 	{ "dbsize", database_size, .arity = 1, .flags = CMD_READ | CMD_FAST,

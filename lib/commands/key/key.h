@@ -4,7 +4,10 @@
 #include "dispatch/dispatch.h"
 
 /* How a time argument counts. Neither flag means milliseconds from now. */
-enum time_form { TIME_SECONDS = 1 << 0, TIME_ABSOLUTE = 1 << 1 };
+enum time_form {
+	TIME_SECONDS = 1 << 0,
+	TIME_ABSOLUTE = 1 << 1
+};
 
 /* Reads a time as Unix milliseconds, or replies with an error. The argument is at least `least`. */
 bool argument_expiry(struct call *call, uint32_t index, unsigned form, int64_t least,

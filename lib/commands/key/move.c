@@ -118,7 +118,7 @@ static void copy(struct call *call)
 	reply_integer(call, copies);
 }
 
-#define RENAMES(destination_flags) \
+#define RENAMES(destination_flags)                                      \
 	.arity = 3, .categories = ACL_KEYSPACE, .syntax = "key newkey", \
 	.keys = { KEY_AT(1, KEY_RW | KEY_ACCESS | KEY_DELETE), KEY_AT(2, destination_flags) }
 

@@ -1,7 +1,7 @@
 /* OBJECT: how a value is kept, and how it has been used. Asking does not count as use. */
 #include "commands/key/key.h"
 
-#define POLICY_CHANGE_NOTE \
+#define POLICY_CHANGE_NOTE                                                                         \
 	" Please note that when switching between policies at runtime LRU and LFU data will take " \
 	"some time to adjust."
 
@@ -37,8 +37,8 @@ static void object_idle_time(struct call *call)
 	const struct entry *entry = inspect(call);
 
 	if (entry && call->node->access.by_frequency)
-		reply_error(call, "ERR An LFU maxmemory policy is selected, idle time not tracked."
-				  POLICY_CHANGE_NOTE);
+		reply_error(call, "ERR An LFU maxmemory policy is selected, idle time not "
+				  "tracked." POLICY_CHANGE_NOTE);
 	else if (entry)
 		reply_integer(call, access_idle_s(entry, call->now_ms));
 }
@@ -48,13 +48,14 @@ static void object_frequency(struct call *call)
 	const struct entry *entry = inspect(call);
 
 	if (entry && !call->node->access.by_frequency)
-		reply_error(call, "ERR An LFU maxmemory policy is not selected, access frequency not "
-				  "tracked." POLICY_CHANGE_NOTE);
+		reply_error(call,
+			    "ERR An LFU maxmemory policy is not selected, access frequency not "
+			    "tracked." POLICY_CHANGE_NOTE);
 	else if (entry)
 		reply_integer(call, access_frequency(&call->node->access, entry, call->now_ms));
 }
 
-#define INSPECTS \
+#define INSPECTS                                                                                  \
 	.arity = 3, .flags = CMD_READ, .categories = ACL_KEYSPACE, .keys = { KEY_AT(2, KEY_RO) }, \
 	.syntax = "key", .tips = "nondeterministic_output"
 

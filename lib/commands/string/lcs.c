@@ -155,7 +155,8 @@ static bool read_request(struct call *call, struct request *request)
 			reply_error(call, ERROR_SYNTAX);
 	}
 	if (!call_failed(call) && request->length_only && request->positions)
-		reply_error(call, "ERR If you want both the length and indexes, please just use IDX.");
+		reply_error(call,
+			    "ERR If you want both the length and indexes, please just use IDX.");
 	return !call_failed(call);
 }
 
@@ -169,7 +170,8 @@ static bool compare(struct call *call, struct comparison *table)
 		reply_error(call, "ERR Insufficient memory, transient memory for LCS exceeds "
 				  "proto-max-bulk-len");
 	else if (!fill_rows(table))
-		reply_error(call, "ERR Insufficient memory, failed allocating transient memory for LCS");
+		reply_error(call,
+			    "ERR Insufficient memory, failed allocating transient memory for LCS");
 	return table->rows;
 }
 

@@ -78,14 +78,16 @@ static inline void reply_string(struct call *call, const struct entry *entry)
 }
 
 /* The parts of a row that most of the family shares. */
-#define STRING_READ(extra_flags) \
+#define STRING_READ(extra_flags)                                     \
 	.flags = CMD_READ | (extra_flags), .categories = ACL_STRING, \
 	.keys = { KEY_AT(1, KEY_RO | KEY_ACCESS) }
-#define STRING_WRITE(extra_flags, key_flags) \
-	.flags = CMD_WRITE | (extra_flags), .categories = ACL_STRING, .keys = { KEY_AT(1, key_flags) }
+#define STRING_WRITE(extra_flags, key_flags)                          \
+	.flags = CMD_WRITE | (extra_flags), .categories = ACL_STRING, \
+	.keys = { KEY_AT(1, key_flags) }
 #define STRING_UPDATE STRING_WRITE(CMD_DENY_OOM | CMD_FAST, KEY_RW | KEY_ACCESS | KEY_UPDATE)
 
-#define SYNTAX_TIME "EX seconds | PX milliseconds | EXAT unix-time-seconds | PXAT unix-time-milliseconds"
+#define SYNTAX_TIME \
+	"EX seconds | PX milliseconds | EXAT unix-time-seconds | PXAT unix-time-milliseconds"
 #define SYNTAX_MATCH "IFEQ value | IFNE value | IFDEQ digest | IFDNE digest"
 
 extern const struct command string_get_commands[], string_set_commands[], string_range_commands[],
