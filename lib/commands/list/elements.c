@@ -29,7 +29,7 @@ static bool prefetch_chain(const struct entry *entry)
 {
 	if (entry->type != TYPE_LIST || entry->form != FORM_OBJECT)
 		return false;
-	__builtin_prefetch(chain_of(entry));
+	prefetch_line(chain_of(entry));
 	return true;
 }
 
@@ -50,14 +50,14 @@ static bool prefetch_end(const struct entry *entry, enum list_end end, unsigned 
 	const struct chunk *chunk = chain_end(chain_of(entry), end);
 
 	if (round == 1) {
-		__builtin_prefetch(chunk);
+		prefetch_line(chunk);
 		return true;
 	}
 
 	const char *edge = chunk->data + (end == LIST_LEFT ? chunk->head : chunk->tail);
 
-	__builtin_prefetch(edge - CACHE_LINE_BYTES / 2);
-	__builtin_prefetch(edge + CACHE_LINE_BYTES / 2);
+	prefetch_line(edge - CACHE_LINE_BYTES / 2);
+	prefetch_line(edge + CACHE_LINE_BYTES / 2);
 	return false;
 }
 
@@ -91,7 +91,7 @@ bool list_prefetch_index(const void *entry, const struct span *argv, uint32_t ar
 	if (index >= chain->length)
 		return false;
 	if (round == 1) {
-		__builtin_prefetch(chain_guess(chain, index));
+		prefetch_line(chain_guess(chain, index));
 		return true;
 	}
 
@@ -102,7 +102,7 @@ bool list_prefetch_index(const void *entry, const struct span *argv, uint32_t ar
 		at += index * chunk->stride;
 	else if (index > chunk->count / 2)
 		at += chunk_used(chunk) - CACHE_LINE_BYTES;
-	__builtin_prefetch(at);
-	__builtin_prefetch(at + CACHE_LINE_BYTES - 1);
+	prefetch_line(at);
+	prefetch_line(at + CACHE_LINE_BYTES - 1);
 	return false;
 }
