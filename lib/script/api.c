@@ -161,15 +161,9 @@ static void push_shared_part(lua_State *lua)
 void api_push(lua_State *lua, bool for_eval)
 {
 	static const luaL_Reg functions[] = {
-		{ "call", redis_call },
-		{ "pcall", redis_pcall },
-		{ "acl_check_cmd", redis_acl_check_cmd },
-		{ "error_reply", redis_error_reply },
-		{ "status_reply", redis_status_reply },
-		{ "set_repl", redis_set_repl },
-		{ "setresp", redis_setresp },
-		{ "sha1hex", redis_sha1hex },
-		{ 0 },
+		{ "error_reply", redis_error_reply }, { "status_reply", redis_status_reply },
+		{ "set_repl", redis_set_repl },	      { "setresp", redis_setresp },
+		{ "sha1hex", redis_sha1hex },	      { 0 },
 	};
 	static const luaL_Reg eval_functions[] = {
 		{ "breakpoint", redis_breakpoint },
@@ -179,6 +173,7 @@ void api_push(lua_State *lua, bool for_eval)
 	};
 
 	push_shared_part(lua);
+	api_add_commands(lua);
 	luaL_register(lua, NULL, functions);
 	if (for_eval)
 		luaL_register(lua, NULL, eval_functions);

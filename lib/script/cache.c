@@ -288,8 +288,7 @@ void cache_flush(struct node *node)
 		sweep(lcore, true);
 		table_clear(&lcore->compiled.by_source, NULL);
 		table_clear(&lcore->compiled.by_digest, NULL);
-		if (lcore->vm.lua)
-			vm_collect(&lcore->vm);
+		lcore_release_memory(node->workers[i]);
 	}
 	pthread_mutex_lock(&cache->lock);
 	table_clear(&cache->by_digest, release);

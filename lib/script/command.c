@@ -47,19 +47,14 @@ static const struct span *read_arguments(lua_State *lua, struct vm *vm, int coun
 	return argv;
 }
 
-static struct call begin_inner(struct run *run, const struct span *argv, uint32_t argc)
+/* Gives an inner call the script's own database, protocol and output. */
+static void redirect(struct run *run, struct call *inner)
 {
-	struct call *outer = run->call;
-	struct call inner =
-		call_inner(outer, command_find(&outer->node->commands, argv, argc), argv, argc);
-
-	inner.flags |= CALL_IN_SCRIPT;
-	inner.out = &run->vm->replies;
-	inner.reply_start = 0;
-	inner.protocol = run->protocol;
-	inner.db = run->db;
-	outbox_rewind(inner.out, 0);
-	return inner;
+	inner->flags |= CALL_IN_SCRIPT;
+	inner->out = &run->vm->replies;
+	inner->protocol = run->protocol;
+	inner->db = run->db;
+	outbox_rewind(inner->out, inner->out->consumed);
 }
 
 static bool has_effects(const struct command *command)
@@ -71,6 +66,7 @@ static bool has_effects(const struct command *command)
 static bool needs_memory(const struct run *run, const struct command *command)
 {
 	return command->flags & CMD_DENY_OOM && run->flags & SCRIPT_UNDECLARED &&
+	       !(run->call->flags & CALL_REPLAY) &&
 	       atomic_load_explicit(&run->fate, memory_order_relaxed) != FATE_WROTE;
 }
 
@@ -138,7 +134,7 @@ static void execute(lua_State *lua, struct run *run, struct call *inner)
 }
 
 /* Valid until the next command. */
-static struct span take_reply(lua_State *lua, struct vm *vm)
+static struct span take_reply(lua_State *lua, struct vm *vm, struct call *inner)
 {
 	struct outbox *out = &vm->replies;
 	size_t len = outbox_len(out);
@@ -147,15 +143,24 @@ static struct span take_reply(lua_State *lua, struct vm *vm)
 		return (struct span){ out->first->data, len };
 	vm->scratch.len = 0;
 
-	bool fits = len <= vm_room(vm) && !buffer_try_reserve(&vm->scratch, len);
+	bool fits = len <= vm_room(vm) && !reply_overflowed(inner) &&
+		    !buffer_try_reserve(&vm->scratch, len);
 
 	if (fits)
-		outbox_copy(out, 0, len, vm->scratch.data);
+		outbox_copy(out, out->consumed, len, vm->scratch.data);
 	outbox_free(out);
-	*out = (struct outbox){ 0 };
 	if (!fits)
 		vm_refuse_memory(lua);
 	return (struct span){ vm->scratch.data, len };
+}
+
+/* The commonest reply, from strings that need no hashing. */
+static void push_ok(lua_State *lua)
+{
+	lua_createtable(lua, 0, 1);
+	lua_pushvalue(lua, lua_upvalueindex(1));
+	lua_pushvalue(lua, lua_upvalueindex(2));
+	lua_rawset(lua, -3);
 }
 
 /* Pushes the command's reply, and returns false if that is an error. */
@@ -173,29 +178,34 @@ static bool run_command(lua_State *lua)
 	if (!argv)
 		return false;
 
-	struct call inner = begin_inner(run, argv, argc);
+	const struct command *command = command_find(&run->call->node->commands, argv, argc);
+	struct call inner = call_inner(run->call, command, argv, argc);
 
+	redirect(run, &inner);
 	if (admit(run, &inner))
 		execute(lua, run, &inner);
 
-	struct span reply = take_reply(lua, vm);
+	struct span reply = take_reply(lua, vm, &inner);
 
-	convert_from_reply(lua, reply);
+	if (span_equal(reply, SPAN("+OK\r\n")))
+		push_ok(lua);
+	else
+		convert_from_reply(lua, reply);
 	return reply.data[0] != '-';
 }
 
-int redis_call(lua_State *lua)
+static int redis_call(lua_State *lua)
 {
 	return run_command(lua) ? 1 : lua_error(lua);
 }
 
-int redis_pcall(lua_State *lua)
+static int redis_pcall(lua_State *lua)
 {
 	run_command(lua);
 	return 1;
 }
 
-int redis_acl_check_cmd(lua_State *lua)
+static int redis_acl_check_cmd(lua_State *lua)
 {
 	struct vm *vm = vm_from(lua);
 	int argc = lua_gettop(lua);
@@ -204,12 +214,31 @@ int redis_acl_check_cmd(lua_State *lua)
 	if (!argv)
 		return lua_error(lua);
 
-	struct call inner = begin_inner(vm->run, argv, argc);
+	struct call *outer = vm->run->call;
+	struct call inner =
+		call_inner(outer, command_find(&outer->node->commands, argv, argc), argv, argc);
 
+	redirect(vm->run, &inner);
 	if (!inner.command)
 		return raise_error(lua, "ERR Invalid command passed to redis.acl_check_cmd()");
 	if (!command_takes(inner.command, argc))
 		return raise_error(lua, "ERR Wrong number of args for redis.acl_check_cmd()");
 	lua_pushboolean(lua, call_admit(&inner, FEATURE_ACL) == VERDICT_GO);
 	return 1;
+}
+
+void api_add_commands(lua_State *lua)
+{
+	static const luaL_Reg functions[] = {
+		{ "call", redis_call },
+		{ "pcall", redis_pcall },
+		{ "acl_check_cmd", redis_acl_check_cmd },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(functions); i++) {
+		lua_pushliteral(lua, "ok");
+		lua_pushliteral(lua, "OK");
+		lua_pushcclosure(lua, functions[i].func, 2);
+		lua_setfield(lua, -2, functions[i].name);
+	}
 }

@@ -3,9 +3,8 @@
 
 #include "script/run.h"
 
-int redis_call(lua_State *lua);
-int redis_pcall(lua_State *lua);
-int redis_acl_check_cmd(lua_State *lua);
+/* Adds them to the table on top of the stack. */
+void api_add_commands(lua_State *lua);
 
 /* Before an effect that must not happen twice. Ends the run if it has to start again. */
 void run_commit(lua_State *lua, struct run *run);

@@ -8,7 +8,6 @@
 #define VERBATIM_FORMAT_BYTES 3
 /* Up to this length, walking a table is quicker than looking for each field with a meaning. */
 #define SHORT_ARRAY_MAX 8
-#define VALUES_PER_CHECK 65536
 
 void push_tagged(lua_State *lua, const char *name, struct span text)
 {

@@ -33,6 +33,24 @@ static void eval_digest(struct call *call)
 		run_script(call, cache_compile_digest(call, call->argv[1]), key_count);
 }
 
+static uint32_t flags_by_source(const struct call *call)
+{
+	struct buffer error = { 0 };
+	unsigned flags;
+
+	shebang_read_script(call->argv[1], &flags, &error);
+	buffer_free(&error);
+	return command_flags_of_script(flags);
+}
+
+static uint32_t flags_by_digest(const struct call *call)
+{
+	unsigned flags = 0;
+
+	cache_find_flags(call->node, call->argv[1], &flags);
+	return command_flags_of_script(flags);
+}
+
 static void script_load(struct call *call)
 {
 	const struct compiled *compiled = cache_compile(call, call->argv[2], true);
@@ -76,9 +94,11 @@ static void script_debug(struct call *call)
 }
 
 const struct command eval_commands[] = {
-	{ "eval", eval_source, WRITING_SCRIPT_ROW, .syntax = "script " SCRIPT_ARGUMENTS,
+	{ "eval", eval_source, WRITING_SCRIPT_ROW(flags_by_source),
+	  .syntax = "script " SCRIPT_ARGUMENTS,
 	  .summary = "Runs a Lua script as one atomic step." },
-	{ "evalsha", eval_digest, WRITING_SCRIPT_ROW, .syntax = "sha1 " SCRIPT_ARGUMENTS,
+	{ "evalsha", eval_digest, WRITING_SCRIPT_ROW(flags_by_digest),
+	  .syntax = "sha1 " SCRIPT_ARGUMENTS,
 	  .summary = "Runs the cached script that has this SHA1." },
 	{ "eval_ro", eval_source, READING_SCRIPT_ROW, .syntax = "script " SCRIPT_ARGUMENTS,
 	  .summary = "Runs a Lua script that may not write." },

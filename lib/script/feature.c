@@ -10,7 +10,7 @@ static const struct setting settings[] = {
 		    .help = "Milliseconds that a script runs before other clients get BUSY; 0 for "
 			    "never"),
 	SETTING_BYTES(
-		"script-memory-limit", memory_bytes_max, .min = MIB, .initial = GIB,
+		"script-memory-limit", memory_bytes_max, .min = 16 * MIB, .initial = GIB,
 		.help = "The most memory that Lua may use on each lcore, and the largest reply "
 			"of a script"),
 	{ 0 },
@@ -26,12 +26,24 @@ static int start(struct node *node, struct buffer *error UNUSED)
 	return 0;
 }
 
+void lcore_release_memory(struct worker *worker)
+{
+	struct lcore_scripting *lcore = lcore_scripting_of(worker);
+	bool holds_code = !LIST_EMPTY(&lcore->compiled.list);
+	const struct library *library;
+
+	TAILQ_FOREACH(library, &scripting_of(worker->node)->libraries.list, link)
+		holds_code |= library->callbacks[worker->index] != 0;
+	if (holds_code)
+		vm_collect(&lcore->vm);
+	else
+		vm_close(&lcore->vm);
+}
+
 static void stop(struct node *node)
 {
 	cache_flush(node);
 	script_flush_libraries(node);
-	for (unsigned i = 0; i < node->worker_count; i++)
-		vm_close(&lcore_scripting_of(node->workers[i])->vm);
 }
 
 static void add_field(struct buffer *text, const char *name, uint64_t value)

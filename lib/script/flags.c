@@ -2,7 +2,6 @@
 
 #include "resp/resp.h"
 
-#define QUOTED_BYTES_MAX 128
 #define SHEBANG_BYTES_MAX (64 * KIB)
 
 const char *const script_flag_names[SCRIPT_FLAG_NAME_COUNT] = {

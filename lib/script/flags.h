@@ -15,6 +15,8 @@ enum script_flag {
 };
 
 #define SCRIPT_FLAG_NAME_COUNT 5
+/* Of a bad argument, in an error reply. */
+#define QUOTED_BYTES_MAX (4 * KIB)
 
 extern const char *const script_flag_names[SCRIPT_FLAG_NAME_COUNT];
 

@@ -1,7 +1,6 @@
 /* FCALL and FUNCTION. */
 #include "script/state.h"
 
-#define QUOTED_BYTES_MAX 128
 #define TIPS_EVERY_SHARD "request_policy:all_shards response_policy:all_succeeded"
 
 static void reply_and_free(struct call *call, struct buffer *error)
@@ -31,6 +30,15 @@ static void function_call(struct call *call)
 	run_push_arguments(&run, FIXTURE_KEYS);
 	run_push_arguments(&run, FIXTURE_ARGV);
 	run_and_reply(&run, 2);
+}
+
+static uint32_t flags_by_name(const struct call *call)
+{
+	/* While this lcore is restricted, another may be changing the libraries. */
+	const struct function *function =
+		call->worker->restricted ? NULL : function_find(call->node, call->argv[1]);
+
+	return command_flags_of_script(function ? function->flags : 0);
 }
 
 /* A change to the libraries touches no key, so it has to name itself as an effect. */
@@ -188,7 +196,8 @@ static void function_kill(struct call *call)
 #define CHANGES_LIBRARIES (CMD_WRITE | CMD_NO_SCRIPT | CMD_WHOLE_NODE)
 
 const struct command function_commands[] = {
-	{ "fcall", function_call, WRITING_SCRIPT_ROW, .syntax = "function " SCRIPT_ARGUMENTS,
+	{ "fcall", function_call, WRITING_SCRIPT_ROW(flags_by_name),
+	  .syntax = "function " SCRIPT_ARGUMENTS,
 	  .summary = "Runs a library's function as one atomic step." },
 	{ "fcall_ro", function_call, READING_SCRIPT_ROW, .syntax = "function " SCRIPT_ARGUMENTS,
 	  .summary = "Runs a function that has the no-writes flag." },

@@ -9,10 +9,12 @@
 
 #define JSON_BYTES_MAX GIB
 #define ESCAPE_BYTES_MAX 6 /* \u0000 */
-#define VALUE_BYTES_MAX 32 /* a number, and the punctuation around any value */
+#define VALUE_BYTES_MAX 64 /* a number, a numeric key, and the punctuation around them */
 #define HOLE_BYTES 5	   /* "null," */
 #define DECODED_VALUE_BYTES_MAX 128
-#define VALUES_PER_CHECK 65536
+/* The defaults of cjson.encode_sparse_array(). */
+#define SPARSE_RATIO 2
+#define SPARSE_SAFE 10
 
 /* A guard has the upvalue of the function that it stands for, its settings, and then that function.
  */
@@ -36,13 +38,14 @@ static void spend(struct measure *measure, double bytes)
 		run_check(measure->lua);
 }
 
-/* A very sparse array is an error, or becomes an object, unless the settings allow any. */
+/* By default an array that is mostly holes is an error, or becomes an object. */
 static bool allows_any_holes(lua_State *lua)
 {
 	lua_pushvalue(lua, lua_upvalueindex(3));
 	lua_call(lua, 0, 3);
 
-	bool allows = lua_tointeger(lua, -2) != 2 || lua_tointeger(lua, -1) != 10;
+	bool allows =
+		lua_tointeger(lua, -2) != SPARSE_RATIO || lua_tointeger(lua, -1) != SPARSE_SAFE;
 
 	lua_pop(lua, 3);
 	return allows;
@@ -66,10 +69,9 @@ static void measure_table(struct measure *measure, int index, int depth)
 			highest = MAX(highest, lua_tonumber(lua, index + 1));
 		measure_value(measure, index + 2, depth);
 	}
-	if (highest > count && (highest <= MAX(2 * count, 10) || allows_any_holes(lua)))
-		spend(measure, highest * HOLE_BYTES + count * VALUE_BYTES_MAX);
-	else if (highest != count)
-		spend(measure, count * VALUE_BYTES_MAX);
+	if (highest > count &&
+	    (highest <= MAX(SPARSE_RATIO * count, SPARSE_SAFE) || allows_any_holes(lua)))
+		spend(measure, highest * HOLE_BYTES);
 }
 
 /* A table must be on top of the stack. */

@@ -258,8 +258,7 @@ void script_flush_libraries(struct node *node)
 	table_clear(&libraries->by_name, NULL);
 	table_clear(&libraries->functions, NULL);
 	for (unsigned i = 0; i < node->worker_count; i++)
-		if (lcore_scripting_of(node->workers[i])->vm.lua)
-			vm_collect(vm_of(node->workers[i]));
+		lcore_release_memory(node->workers[i]);
 }
 
 void script_each_library(const struct node *node, void (*visit)(void *context, struct span source),

@@ -7,7 +7,6 @@
 
 /* A table that lies deeper is packed as nil, which is what ends a cycle. */
 #define PACK_DEPTH_MAX 16
-#define VALUES_PER_CHECK 65536
 
 /* A value's first byte. Types of one kind follow each other, each twice as wide as the last. */
 enum marker {

@@ -32,7 +32,8 @@ bool run_start(struct run *run, struct call *call, enum run_kind kind, const cha
 				"ERR Can not execute a script with write flag using *_ro command.");
 			return false;
 		}
-		if (!(flags & SCRIPT_ALLOW_OOM) && eviction_is_refusing(call)) {
+		if (!(flags & SCRIPT_ALLOW_OOM) && !(call->flags & CALL_REPLAY) &&
+		    eviction_is_refusing(call)) {
 			reply_error(call, ERROR_OUT_OF_MEMORY);
 			return false;
 		}
@@ -106,7 +107,7 @@ void run_set_arguments(const struct run *run)
 int run_stop(lua_State *lua, const char *reason)
 {
 	vm_from(lua)->run->stop_reason = reason;
-	lua_settop(lua, 0);
+	luaL_checkstack(lua, 1, reason);
 	lua_pushnil(lua);
 	return lua_error(lua);
 }

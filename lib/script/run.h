@@ -80,6 +80,9 @@ struct long_runs {
 	LIST_HEAD(, run) list;
 };
 
+/* How often a loop over Lua values, which the hook does not see, calls one of the next two. */
+#define VALUES_PER_CHECK 65536
+
 /* Called often: keeps the network alive, notices time passing, and says whether to go on. */
 bool run_continues(struct run *run);
 /* The same inside Lua, where it raises the error. */

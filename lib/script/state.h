@@ -42,6 +42,15 @@ static inline struct vm *vm_of(struct worker *worker)
 	return vm;
 }
 
+/* Closes the interpreter if it holds no code, and otherwise collects its garbage. */
+void lcore_release_memory(struct worker *worker);
+
+/* What a script's flags add to its command's. */
+static inline uint32_t command_flags_of_script(unsigned flags)
+{
+	return flags & SCRIPT_NO_WRITES ? 0 : CMD_MAY_REPLICATE;
+}
+
 /* For SCRIPT FLUSH and FUNCTION FLUSH. Either mode has freed the memory when it replies. */
 static inline bool flush_mode_is_valid(const struct call *call)
 {
@@ -52,11 +61,12 @@ static inline bool flush_mode_is_valid(const struct call *call)
 extern const struct command eval_commands[], function_commands[];
 
 /* What the rows of those tables share. */
-#define SCRIPT_ROW(more_flags, key_flags)                                                   \
+#define SCRIPT_ROW(row_flags, key_flags)                                                    \
 	.arity = -3, .categories = ACL_SCRIPTING, .keys = { KEY_COUNTED(2, 1, key_flags) }, \
-	.flags = CMD_NO_SCRIPT | CMD_STALE | CMD_SKIP_MONITOR | CMD_NO_MANDATORY_KEYS |     \
-		 (more_flags)
-#define WRITING_SCRIPT_ROW SCRIPT_ROW(CMD_MAY_REPLICATE, KEY_RW | KEY_ACCESS | KEY_UPDATE)
+	.flags =                                                                            \
+		CMD_NO_SCRIPT | CMD_STALE | CMD_SKIP_MONITOR | CMD_NO_MANDATORY_KEYS | (row_flags)
+#define WRITING_SCRIPT_ROW(find_flags) \
+	SCRIPT_ROW(0, KEY_RW | KEY_ACCESS | KEY_UPDATE), .more_flags = (find_flags)
 #define READING_SCRIPT_ROW SCRIPT_ROW(CMD_READ, KEY_RO | KEY_ACCESS)
 #define SCRIPT_ARGUMENTS "numkeys [key [key ...]] [arg [arg ...]]"
 #define TIPS_KILL "request_policy:all_shards response_policy:one_succeeded"
