@@ -10,6 +10,7 @@ sanitized = get_option('b_sanitize') != 'none'
 add_project_arguments(
   '-D_GNU_SOURCE', '-DSHRIKE_VERSION="@0@"'.format(meson.project_version()),
   '-march=corei7', # DPDK's own baseline; wider SIMD is chosen at start-up
+  '-mtune=generic',
   '-Wshadow', '-Wvla', '-Wmissing-prototypes', '-Wno-missing-field-initializers',
   language: 'c')
 

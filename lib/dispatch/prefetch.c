@@ -32,7 +32,9 @@ void prefetch_hash_keys(struct worker *worker, struct batch *batch, struct reque
 		request->keys_unknown = !command_keys(command, request->argv, request->argc,
 						      hash_argument, request);
 
-	const struct database *database = keyspace_peek(worker->node->keyspace, db);
+	/* A restricted lcore keeps away from databases, which another may be flushing. */
+	const struct database *database =
+		worker->restricted ? NULL : keyspace_peek(worker->node->keyspace, db);
 	bool needs_slots = worker->node->locking || command->flags & CMD_WRITE;
 
 	for (uint32_t i = 0; database && i < MIN(request->key_count, PREFETCHED_KEYS_MAX); i++) {
@@ -109,16 +111,18 @@ static ALWAYS_INLINE bool advance_locked(struct worker *worker, struct probe *pr
 void prefetch_batch(struct worker *worker, struct batch *batch)
 {
 	bool locking = worker->node->locking;
+	uint16_t pending[COUNT_OF(batch->probes)];
 
+	for (uint32_t i = 0; i < batch->probe_count; i++)
+		pending[i] = i;
 	/* With one probe there is nothing to overlap. */
 	for (uint32_t count = batch->probe_count, left; count > 1; count = left) {
 		left = 0;
 		for (uint32_t i = 0; i < count; i++) {
-			struct probe probe = batch->probes[i];
-			bool further = locking ? advance_locked(worker, &probe) : advance(&probe);
+			struct probe *probe = &batch->probes[pending[i]];
 
-			batch->probes[left] = probe;
-			left += further;
+			pending[left] = pending[i];
+			left += locking ? advance_locked(worker, probe) : advance(probe);
 		}
 	}
 }

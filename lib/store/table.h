@@ -162,7 +162,7 @@ static ALWAYS_INLINE void *table_find(const struct table *table, uint64_t hash, 
 	struct table_bucket *bucket;
 	const struct table *leaf = table_locate(table, hash, &bucket);
 
-	for (uint32_t left = leaf->bucket_count; left; left--) {
+	for (uint32_t left = bucket ? leaf->bucket_count : 0; left; left--) {
 		FOR_EACH_BIT(place, table_match(bucket, table_tag(hash))) {
 			void *item = table_item(bucket, place);
 
