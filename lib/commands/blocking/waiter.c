@@ -74,6 +74,7 @@ static void deliver(struct worker *worker, struct mail *mail)
 	if (session) {
 		detach(waiter);
 		if (!waiter->silent) {
+			session_hold(session, waiter->gate_position);
 			outbox_move(session_outbox(session), &waiter->reply);
 			session_wrote(session);
 		}

@@ -28,6 +28,7 @@ struct waiter {
 
 	/* Whoever has claimed it. */
 	struct outbox reply;
+	uint64_t gate_position; /* that the reply waits for */
 	struct mail mail;
 
 	/* Its own lcore. */
