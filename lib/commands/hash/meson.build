@@ -1,1 +1,1 @@
-command_sources += files('feature.c')
+command_sources += files('expiry.c', 'feature.c', 'lifetime.c', 'options.c', 'read.c', 'write.c')

@@ -1,1 +1,1 @@
-command_sources += files('feature.c')
+command_sources += files('algebra.c', 'basic.c', 'collection.c', 'feature.c', 'sample.c')

@@ -1,1 +1,1 @@
-type_sources += files('members.c', 'records.c', 'set.c', 'timers.c')
+type_sources += files('deadlines.c', 'members.c', 'records.c', 'set.c')

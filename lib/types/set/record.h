@@ -2,7 +2,7 @@
  * One member of a large set, or one field of a large hash, in one allocation:
  *
  *   tag                     two flags, and the name's length or RECORD_LONG
- *   place, expiry time      4 and 8 bytes, if RECORD_TIMED; the place is in the heap of timers
+ *   place, expiry time      4 and 8 bytes, if RECORD_TIMED; the place is in the heap of deadlines
  *   the name's length       4 bytes, if RECORD_LONG
  *   name
  *   varint length, value    if RECORD_PAIRED
@@ -16,7 +16,7 @@
 #define RECORD_LONG 0x3f
 #define RECORD_PLACE_OFFSET 1
 #define RECORD_EXPIRY_OFFSET 5
-#define RECORD_TIMER_BYTES 12
+#define RECORD_DEADLINE_BYTES 12
 
 static inline bool record_is_timed(const char *record)
 {
@@ -33,7 +33,7 @@ static inline int64_t record_expiry_ms(const char *record)
 static inline struct span record_name(const void *item)
 {
 	const char *record = item;
-	const char *at = record + 1 + (record_is_timed(record) ? RECORD_TIMER_BYTES : 0);
+	const char *at = record + 1 + (record_is_timed(record) ? RECORD_DEADLINE_BYTES : 0);
 	size_t len = *record & RECORD_LONG;
 
 	if (UNLIKELY(len == RECORD_LONG))

@@ -13,7 +13,7 @@ static size_t record_size(const char *record)
 static char *record_create(struct span name, const struct span *value, int64_t expiry_ms)
 {
 	bool timed = expiry_ms != EXPIRY_NONE, is_long = name.len >= RECORD_LONG;
-	size_t head = 1 + (timed ? RECORD_TIMER_BYTES : 0) + (is_long ? sizeof(uint32_t) : 0);
+	size_t head = 1 + (timed ? RECORD_DEADLINE_BYTES : 0) + (is_long ? sizeof(uint32_t) : 0);
 	char *record =
 		mem_alloc(head + name.len + (value ? varint_size(value->len) + value->len : 0));
 
@@ -41,7 +41,7 @@ static void record_free(void *record)
 static void release(struct records *records, char *record)
 {
 	if (record_is_timed(record))
-		timers_remove(&records->timers, record);
+		deadlines_remove(&records->deadlines, record);
 	records->bytes -= record_size(record);
 	record_free(record);
 }
@@ -56,7 +56,7 @@ static bool overwrite(struct records *records, char *record, struct span value, 
 		span_copy((char *)old.data, value);
 	if (expiry_ms != record_expiry_ms(record)) {
 		store_u64(record + RECORD_EXPIRY_OFFSET, expiry_ms);
-		timers_update(&records->timers, record);
+		deadlines_update(&records->deadlines, record);
 	}
 	return true;
 }
@@ -71,7 +71,7 @@ void records_put(struct records *records, uint64_t hash, char *old, struct span 
 
 	records->bytes += record_size(record);
 	if (record_is_timed(record))
-		timers_add(&records->timers, record);
+		deadlines_add(&records->deadlines, record);
 	if (old) {
 		table_replace(&records->table, hash, old, record, false);
 		release(records, old);
@@ -91,7 +91,7 @@ static void destroy(struct object *object)
 	struct records *records = CONTAINER_OF(object, struct records, object);
 
 	table_clear(&records->table, record_free);
-	timers_clear(&records->timers);
+	deadlines_clear(&records->deadlines);
 	mem_free(records);
 }
 
@@ -116,7 +116,7 @@ static size_t memory(const struct object *object)
 
 	return sizeof(*records) + table_memory(&records->table) + records->bytes +
 	       (size_t)records->table.count * ROUNDING_BYTES +
-	       records->timers.capacity * sizeof(struct timer);
+	       records->deadlines.capacity * sizeof(struct deadline);
 }
 
 struct records *records_create(size_t count)

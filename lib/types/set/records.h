@@ -1,12 +1,12 @@
 /* The large form of sets and hashes: a table of records. */
 #pragma once
 
-#include "types/set/timers.h"
+#include "types/set/deadlines.h"
 
 struct records {
 	struct object object;
 	struct table table;
-	struct timers timers;
+	struct deadlines deadlines;
 	size_t bytes; /* asked of the heap for the records */
 };
 
@@ -37,7 +37,7 @@ void records_remove(struct records *records, uint64_t hash, char *record);
 static inline void records_publish_due(struct key *key)
 {
 	const struct records *records = records_of(key->entry);
-	const struct timer *soonest = timers_soonest(&records->timers);
+	const struct deadline *soonest = deadlines_soonest(&records->deadlines);
 	int64_t due_ms = soonest ? soonest->expiry_ms : EXPIRY_NONE;
 
 	if (UNLIKELY(due_ms != records->object.members_due_ms))

@@ -1,0 +1,290 @@
+/* Intersections, unions and differences. Each passes one set's members through the others. */
+#include <stdlib.h>
+
+#include "commands/key/key.h"
+#include "commands/set/family.h"
+
+#define SOURCES_ON_STACK 8
+/* With more sets than this, merging them is faster than looking for each member in all. */
+#define SEARCHED_SETS_MAX 4
+
+enum output {
+	OUTPUT_REPLY,
+	OUTPUT_STORE,
+	OUTPUT_COUNT,
+};
+
+struct operation {
+	struct call *call;
+	enum output output;
+	struct members *sets;
+	size_t set_count;
+	size_t found, limit;
+	struct texts kept; /* for OUTPUT_STORE */
+};
+
+typedef void operator_fn(struct operation *operation);
+
+static void emit(struct operation *operation, const struct span *names, size_t count)
+{
+	operation->found += count;
+	for (size_t i = 0; operation->output == OUTPUT_REPLY && i < count; i++)
+		reply_bulk(operation->call, names[i]);
+	for (size_t i = 0; operation->output == OUTPUT_STORE && i < count; i++)
+		texts_add(&operation->kept, names[i]);
+}
+
+/* Keeps the names that are in the set, or those that are not. Returns how many. */
+static size_t sift(struct span *names, size_t count, const struct members *set, bool present)
+{
+	const char *found[MEMBERS_BATCH];
+	size_t kept = 0;
+
+	members_find_batch(set, names, count, 1, found);
+	for (size_t i = 0; i < count; i++) {
+		names[kept] = names[i];
+		kept += (found[i] != NULL) == present;
+	}
+	return kept;
+}
+
+/* Emits the members of `source` that are in all of `others`, or in none. */
+static void pass_through(struct operation *operation, struct members source,
+			 const struct members *others, size_t other_count, bool present)
+{
+	struct members_iterator iterator = members_iterate(source);
+	size_t steps = 0;
+
+	for (size_t left = source.count; left && operation->found < operation->limit;) {
+		char digits[MEMBERS_BATCH][INTEGER_TEXT_MAX];
+		struct span names[MEMBERS_BATCH];
+		size_t count = MIN(left, MEMBERS_BATCH);
+
+		left -= count;
+		for (size_t i = 0; i < count; i++)
+			names[i] = members_name(&source, members_step(&iterator), digits[i]);
+		for (size_t i = 0; count && i < other_count; i++) {
+			count = sift(names, count, &others[i], present);
+			keep_alive_at(operation->call, steps++);
+		}
+		emit(operation, names, count);
+		keep_alive_at(operation->call, steps++);
+	}
+}
+
+static int compare_sizes(const void *a, const void *b)
+{
+	size_t left = ((const struct members *)a)->count,
+	       right = ((const struct members *)b)->count;
+
+	return (left > right) - (left < right);
+}
+
+static void intersect(struct operation *operation)
+{
+	struct members *sets = operation->sets;
+
+	qsort(sets, operation->set_count, sizeof(*sets), compare_sizes);
+	pass_through(operation, sets[0], sets + 1, operation->set_count - 1, true);
+}
+
+static size_t total_size(const struct members *sets, size_t count)
+{
+	size_t total = 0;
+
+	for (size_t i = 0; i < count; i++)
+		total += sets[i].count;
+	return total;
+}
+
+/* Whether there is a set of integers, and none of another kind. */
+static bool are_integers(const struct members *sets, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (sets[i].count && sets[i].layout != LAYOUT_INTEGERS)
+			return false;
+	return total_size(sets, count);
+}
+
+/* Builds the union in a scratch key. A small one of integers comes out in order. */
+static void merge(struct call *call, struct key *merged, const struct members *sets, size_t count)
+{
+	size_t step = 0;
+
+	/* Members come in the order of their hashes, which would crowd a table that has to grow. */
+	if (!are_integers(sets, count))
+		members_spread(merged, TYPE_SET, total_size(sets, count));
+	for (size_t i = 0; i < count; i++) {
+		struct members_iterator iterator = members_iterate(sets[i]);
+		struct member member;
+
+		for (; members_next(&iterator, &member); keep_alive_at(call, step++))
+			set_add(merged, member.name, set_limits(call));
+	}
+}
+
+/* Lets the reaper free it, if it is large. */
+static void discard(struct call *call, struct key *scratch)
+{
+	scratch->keyspace = call->node->keyspace;
+	key_delete(scratch);
+}
+
+static void unite(struct operation *operation)
+{
+	struct members *sets = operation->sets;
+	size_t count = operation->set_count;
+	struct key merged = { 0 };
+
+	if (count > SEARCHED_SETS_MAX || are_integers(sets, count)) {
+		merge(operation->call, &merged, sets, count);
+		pass_through(operation, members_of(merged.entry), NULL, 0, false);
+		discard(operation->call, &merged);
+		return;
+	}
+	for (size_t i = 0; i < count; i++)
+		pass_through(operation, sets[i], sets, i, false);
+}
+
+static void subtract(struct operation *operation)
+{
+	struct members *sets = operation->sets;
+	size_t others = operation->set_count - 1;
+	struct key merged = { 0 };
+
+	if (sets[0].count * others <= SEARCHED_SETS_MAX * total_size(sets, others + 1)) {
+		pass_through(operation, sets[0], sets + 1, others, false);
+		return;
+	}
+	merge(operation->call, &merged, sets + 1, others);
+
+	struct members unwanted = members_of(merged.entry);
+
+	pass_through(operation, sets[0], &unwanted, 1, false);
+	discard(operation->call, &merged);
+}
+
+static void store(struct call *call, const struct texts *names)
+{
+	const char *cursor = names->bytes.data;
+	struct key result = { 0 }, destination;
+
+	call_open(call, &destination, 1, TYPE_ANY, OPEN_WRITE);
+	if (!names->count) {
+		if (destination.entry)
+			call_delete(call, &destination);
+		return;
+	}
+	set_reserve(&result, names->count, set_limits(call));
+	for (size_t i = 0; i < names->count; keep_alive_at(call, i++))
+		set_add_new(&result, texts_next(&cursor), set_limits(call));
+
+	enum type old_type = key_type(&destination);
+
+	key_move(&destination, &result);
+	call_notify_replaced(call, &destination, old_type);
+	call_changed(call, &destination, EVENT_SET, call->command->name);
+}
+
+static void compute(struct operation *operation, operator_fn *combine)
+{
+	struct call *call = operation->call;
+
+	if (operation->output == OUTPUT_REPLY) {
+		struct outbox_gap gap = reply_open(call);
+
+		combine(operation);
+		reply_close_set(call, gap, operation->found);
+		return;
+	}
+	combine(operation);
+	if (operation->output == OUTPUT_STORE)
+		store(call, &operation->kept);
+	buffer_free(&operation->kept.bytes);
+	reply_integer(call, (int64_t)MIN(operation->found, operation->limit));
+}
+
+/* The sets are in `set_count` arguments from `first` on. */
+static void run(struct operation operation, uint32_t first, operator_fn *combine)
+{
+	struct members on_stack[SOURCES_ON_STACK];
+	struct call *call = operation.call;
+
+	operation.sets = operation.set_count > SOURCES_ON_STACK
+				 ? mem_alloc(operation.set_count * sizeof(struct members))
+				 : on_stack;
+	for (size_t i = 0; i < operation.set_count && !call_failed(call); i++)
+		operation.sets[i] = members_of(call_read(call, first + i, TYPE_SET));
+	if (!call_failed(call))
+		compute(&operation, combine);
+	if (operation.sets != on_stack)
+		mem_free(operation.sets);
+}
+
+#define DEFINE_HANDLER(name, combine, to, first)                                     \
+	static void name(struct call *call)                                          \
+	{                                                                            \
+		run((struct operation){ call, to, .set_count = call->argc - (first), \
+					.limit = SIZE_MAX },                         \
+		    first, combine);                                                 \
+	}
+
+DEFINE_HANDLER(reply_intersection, intersect, OUTPUT_REPLY, 1)
+DEFINE_HANDLER(reply_union, unite, OUTPUT_REPLY, 1)
+DEFINE_HANDLER(reply_difference, subtract, OUTPUT_REPLY, 1)
+DEFINE_HANDLER(store_intersection, intersect, OUTPUT_STORE, 2)
+DEFINE_HANDLER(store_union, unite, OUTPUT_STORE, 2)
+DEFINE_HANDLER(store_difference, subtract, OUTPUT_STORE, 2)
+
+static void count_intersection(struct call *call)
+{
+	int64_t count, limit = 0;
+
+	if (!argument_in_range(call, 1, 1, INT64_MAX, "ERR numkeys should be greater than 0",
+			       &count))
+		return;
+	if (count > call->argc - 2) {
+		reply_error(call, "ERR Number of keys can't be greater than number of args");
+		return;
+	}
+	for (uint32_t i = 2 + count; i < call->argc && !call_failed(call); i += 2) {
+		if (i + 1 < call->argc && argument_is(call, i, "limit"))
+			argument_in_range(call, i + 1, 0, INT64_MAX, "ERR LIMIT can't be negative",
+					  &limit);
+		else
+			reply_error(call, ERROR_SYNTAX);
+	}
+	if (!call_failed(call))
+		run((struct operation){ call, OUTPUT_COUNT, .set_count = count,
+					.limit = limit ? (size_t)limit : SIZE_MAX },
+		    2, intersect);
+}
+
+#define REPLY_ROW                                                                              \
+	.arity = -2, .flags = CMD_READ, .categories = ACL_SET,                                 \
+	.keys = { KEY_RANGE(1, -1, 1, KEY_RO | KEY_ACCESS) }, .prefetch = prefetch_collection, \
+	.tips = "nondeterministic_output_order", .syntax = "key [key ...]"
+#define STORE_ROW                                                                             \
+	.arity = -3, .flags = CMD_WRITE | CMD_DENY_OOM, .categories = ACL_SET,                \
+	.keys = { KEY_AT(1, KEY_OW | KEY_UPDATE), KEY_RANGE(2, -1, 1, KEY_RO | KEY_ACCESS) }, \
+	.syntax = "destination key [key ...]"
+
+const struct command set_algebra_commands[] = {
+	{ "sinter", reply_intersection, REPLY_ROW,
+	  .summary = "Lists the members that are in all the sets." },
+	{ "sunion", reply_union, REPLY_ROW,
+	  .summary = "Lists the members that are in any of the sets." },
+	{ "sdiff", reply_difference, REPLY_ROW,
+	  .summary = "Lists the members of the first set that are in none of the others." },
+	{ "sinterstore", store_intersection, STORE_ROW,
+	  .summary = "Makes a set of what SINTER would list." },
+	{ "sunionstore", store_union, STORE_ROW,
+	  .summary = "Makes a set of what SUNION would list." },
+	{ "sdiffstore", store_difference, STORE_ROW,
+	  .summary = "Makes a set of what SDIFF would list." },
+	{ "sintercard", count_intersection, .arity = -3, .flags = CMD_READ, .categories = ACL_SET,
+	  .keys = { KEY_COUNTED(1, 1, KEY_RO | KEY_ACCESS) },
+	  .syntax = "numkeys key [key ...] [LIMIT limit]",
+	  .summary = "Counts the members that are in all the sets." },
+	{ 0 },
+};
