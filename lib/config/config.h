@@ -148,3 +148,19 @@ bool config_parse_bytes(struct span text, int64_t *bytes);
 void config_append_word(struct buffer *out, struct span word);
 /* Appends a reason to `error` and returns -EINVAL. */
 int config_refuse(struct buffer *error, const char *format, ...) PRINTF_LIKE(2);
+
+/* For other files of lines, such as the ACL file. */
+
+/* Appends a file's bytes; NULL is standard input. */
+int config_text_load(const char *path, struct buffer *text);
+
+struct config_line {
+	struct span whole;   /* with its line break */
+	struct span content; /* without outer spaces or a byte order mark; empty for a comment */
+};
+
+/* Takes the first line off `text`. False when there is none left. */
+bool config_text_next(struct span *text, struct config_line *line);
+
+/* Atomically, and keeping the old file's owner and mode. A new file is private. */
+int config_text_save(const char *path, struct span text);

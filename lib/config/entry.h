@@ -48,14 +48,3 @@ static inline bool setting_takes_many_words(const struct setting *row)
 {
 	return row->kind == SETTING_KIND_CUSTOM && !(row->flags & SETTING_ONE_WORD);
 }
-
-/* Appends a file's bytes; NULL is standard input. */
-int config_text_load(const char *path, struct buffer *text);
-
-struct config_line {
-	struct span whole;   /* with its line break */
-	struct span content; /* without outer spaces or a byte order mark; empty for a comment */
-};
-
-/* Takes the first line off `text`. False when there is none left. */
-bool config_text_next(struct span *text, struct config_line *line);

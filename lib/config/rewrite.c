@@ -164,7 +164,7 @@ static int sync_folder(const char *folder)
 	return status;
 }
 
-static int replace_file(const char *path, struct span text)
+int config_text_save(const char *path, struct span text)
 {
 	struct buffer temporary = { 0 };
 
@@ -197,7 +197,7 @@ static int rewrite_text(const struct config *config, struct span old)
 		update_line(&rewrite, config, line);
 	add_missing(&rewrite, config);
 
-	int status = replace_file(config->path, buffer_span(&rewrite.out));
+	int status = config_text_save(config->path, buffer_span(&rewrite.out));
 
 	buffer_free(&rewrite.out);
 	buffer_free(&rewrite.written);
