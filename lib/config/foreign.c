@@ -153,8 +153,6 @@ const struct setting config_foreign_rows[] = {
 	BYTES("stream-node-max-bytes", 4096),
 	RANGE("stream-node-max-entries", 100, 0, INT64_MAX),
 	FLAG("vset-force-single-threaded-execution", false),
-	RANGE("zset-max-listpack-entries", 128, 0, INT64_MAX, .alias = "zset-max-ziplist-entries"),
-	BYTES("zset-max-listpack-value", 64, .alias = "zset-max-ziplist-value"),
 
 	/* Persistence */
 	WORDS("save", "", FIXED),

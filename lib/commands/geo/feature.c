@@ -1,3 +1,6 @@
-#include "commands/commands.h"
+#include "commands/geo/family.h"
 
-const struct feature geo_feature = { 0 };
+const struct feature geo_feature = {
+	.group = "geo",
+	.commands = COMMAND_TABLES(geo_place_commands, geo_search_commands),
+};

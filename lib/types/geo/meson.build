@@ -1,0 +1,1 @@
+type_sources += files('area.c', 'geo.c')

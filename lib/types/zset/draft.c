@@ -104,7 +104,7 @@ static struct zset_large *build_large(struct zset_draft *draft)
 		large->table = draft->table;
 	for (size_t i = 0; i < count; i++) {
 		if (i + PREFETCH_DISTANCE < count)
-			__builtin_prefetch(items[i + PREFETCH_DISTANCE].member);
+			prefetch_line(items[i + PREFETCH_DISTANCE].member);
 		(indexed ? zset_large_link : zset_large_insert)(large, items[i].member);
 		step(draft);
 	}

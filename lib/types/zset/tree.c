@@ -46,7 +46,7 @@ void tree_destroy(struct tree *tree)
 		while (node->height && node->count)
 			node = as_branch(node)->children[--node->count];
 		for (unsigned i = 0; i < node->count; i++)
-			__builtin_prefetch(node->members[i]);
+			prefetch_line(node->members[i]);
 		for (unsigned i = 0; i < node->count; i++)
 			zset_member_free(node->members[i]);
 		above = (struct tree_node *)node->parent;
@@ -75,8 +75,8 @@ static unsigned search_names(const struct tree_node *node, unsigned low, unsigne
 	while (low < high) {
 		unsigned middle = (low + high) / 2;
 
-		__builtin_prefetch(node->members[(low + middle) / 2]);
-		__builtin_prefetch(node->members[(middle + high) / 2]);
+		prefetch_line(node->members[(low + middle) / 2]);
+		prefetch_line(node->members[(middle + high) / 2]);
 		if (span_compare(zset_member_name(node->members[middle]), name) < (int)past)
 			low = middle + 1;
 		else
@@ -188,7 +188,7 @@ size_t tree_rank(struct tree_place place)
 static ALWAYS_INLINE void prefetch_bytes(const void *start, size_t bytes)
 {
 	for (size_t at = 0; at < bytes; at += CACHE_LINE_BYTES)
-		__builtin_prefetch((const char *)start + at);
+		prefetch_line((const char *)start + at);
 }
 
 void tree_prefetch_score(const struct tree *tree, double score, unsigned height)
@@ -209,7 +209,7 @@ void tree_prefetch_leaf(const struct tree_node *leaf)
 void tree_prefetch_parent(const struct tree_node *leaf)
 {
 	if (leaf->parent) {
-		__builtin_prefetch(leaf->parent);
+		prefetch_line(leaf->parent);
 		prefetch_bytes(leaf->parent->sizes, sizeof(leaf->parent->sizes));
 	}
 }

@@ -132,3 +132,28 @@ static ALWAYS_INLINE struct span zset_name(struct zset_iterator *iterator)
 	return iterator->leaf ? zset_member_name(iterator->current)
 			      : pack_text(iterator->current, iterator->digits);
 }
+
+/* A member whose name may be wanted later, while the set is unchanged. */
+struct zset_mark {
+	const void *member;
+	bool packed;
+};
+
+/* Of the current member, whose name it prefetches. */
+static inline struct zset_mark zset_mark(const struct zset_iterator *iterator)
+{
+	prefetch_line(iterator->current);
+	return (struct zset_mark){ iterator->current, !iterator->leaf };
+}
+
+static inline struct span zset_mark_name(struct zset_mark mark, char digits[INTEGER_TEXT_MAX])
+{
+	return mark.packed ? pack_text(mark.member, digits) : zset_member_name(mark.member);
+}
+
+/* Ahead of several calls of zset_iterate_from(), so that their cache misses overlap. */
+static inline void zset_prefetch_from(const struct entry *entry, double score)
+{
+	if (!zset_is_packed(entry))
+		tree_prefetch_score(&zset_large_of(entry)->tree, score, 0);
+}

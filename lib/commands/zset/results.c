@@ -1,0 +1,61 @@
+/* How sorted-set commands end: by replying with members, storing them or dropping them. */
+#include "commands/key/key.h"
+#include "commands/zset/family.h"
+
+void zset_pulse(void *call)
+{
+	if (!(((struct call *)call)->flags & CALL_WOKEN))
+		call_keep_alive(call);
+}
+
+void zset_reply_members(struct call *call, enum zset_shape shape, struct zset_iterator *iterator)
+{
+	zset_reply_header(call, shape, iterator->left);
+	while (zset_next(iterator)) {
+		zset_reply_member(call, shape, zset_name(iterator), iterator->score);
+		zset_keep_alive(call, iterator->left);
+	}
+}
+
+void zset_reply_draft(struct call *call, enum zset_shape shape, const struct zset_draft *draft)
+{
+	zset_reply_header(call, shape, zset_draft_length(draft));
+	for (size_t i = 0; i < zset_draft_length(draft); i++) {
+		const struct zset_member *member = zset_draft_items(draft)[i].member;
+
+		zset_reply_member(call, shape, zset_member_name(member), member->score);
+		zset_keep_alive(call, i);
+	}
+}
+
+void zset_store(struct call *call, uint32_t argument, struct zset_draft *draft, const char *event)
+{
+	struct key destination, result = { 0 };
+
+	reply_integer(call, (int64_t)zset_draft_length(draft));
+	call_open(call, &destination, argument, TYPE_ANY, OPEN_WRITE);
+	if (zset_draft_length(draft)) {
+		enum type old_type = key_type(&destination);
+
+		zset_draft_finish(draft, &result, zset_limits(call));
+		key_move(&destination, &result);
+		call_notify_replaced(call, &destination, old_type);
+		call_changed(call, &destination, EVENT_ZSET, event);
+	} else if (destination.entry) {
+		call_delete(call, &destination);
+	}
+}
+
+void zset_drop(struct call *call, struct key *key, size_t first, size_t count, const char *event)
+{
+	bool all = count == zset_length(key->entry);
+
+	if (!all) {
+		for (; count > ZSET_STEPS_PER_PULSE; count -= ZSET_STEPS_PER_PULSE) {
+			zset_remove_range(key, first, ZSET_STEPS_PER_PULSE);
+			zset_pulse(call);
+		}
+		zset_remove_range(key, first, count);
+	}
+	call_shrunk(call, key, EVENT_ZSET, event, all);
+}
