@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from resp import Double
 from waiting import wait_until
 
 pytestmark = pytest.mark.variants("sockets-4")
@@ -66,5 +67,5 @@ def test_waiting_clients_are_served_in_turn(node, client):
     client("ZADD source 1 a 2.5 b 3 c")
     assert client("ZUNIONSTORE k 1 source") == 3
     assert waiters[0].read() == [b"k", b"c", b"3"]
-    assert waiters[1].read() == [b"k", [[b"a", 1.0], [b"b", 2.5]]]
+    assert waiters[1].read() == [b"k", [[b"a", Double("1")], [b"b", Double("2.5")]]]
     assert client("EXISTS k") == 0
