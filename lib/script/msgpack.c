@@ -7,6 +7,8 @@
 
 /* A table that lies deeper is packed as nil, which is what ends a cycle. */
 #define PACK_DEPTH_MAX 16
+/* An array's header is only a claim. */
+#define RESERVED_ITEMS_MAX 1024
 
 /* A value's first byte. Types of one kind follow each other, each twice as wide as the last. */
 enum marker {
@@ -177,17 +179,12 @@ struct unpacker {
 	struct span rest;
 };
 
-static void require_bytes(struct unpacker *unpacker, size_t len)
-{
-	if (len > unpacker->rest.len)
-		luaL_error(unpacker->lua, "Missing bytes in input.");
-}
-
 static struct span take(struct unpacker *unpacker, size_t len)
 {
 	struct span taken = { unpacker->rest.data, len };
 
-	require_bytes(unpacker, len);
+	if (len > unpacker->rest.len)
+		luaL_error(unpacker->lua, "Missing bytes in input.");
 	unpacker->rest = span_skip(unpacker->rest, len);
 	return taken;
 }
@@ -226,10 +223,10 @@ static void unpack_table(struct unpacker *unpacker, size_t count, bool map, int 
 {
 	lua_State *lua = unpacker->lua;
 
-	require_bytes(unpacker, count);
 	if (depth >= NESTING_MAX)
 		luaL_error(lua, "Input is nested too deeply.");
-	lua_createtable(lua, map ? 0 : (int)MIN(count, 1024), 0);
+	lua_createtable(lua, map ? 0 : (int)MIN(MIN(count, unpacker->rest.len), RESERVED_ITEMS_MAX),
+			0);
 	for (size_t i = 1; i <= count; i++) {
 		if (map)
 			unpack_value(unpacker, depth + 1);

@@ -223,7 +223,7 @@ static size_t pop_length(lua_State *lua, int arguments, size_t most)
 	double len = lua_tonumber(lua, -1);
 
 	lua_pop(lua, 1);
-	require_bytes(lua, len >= 0 && len <= (double)most);
+	require_bytes(lua, len > -1 && len < (double)most + 1);
 	return (size_t)len;
 }
 

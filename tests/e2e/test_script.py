@@ -71,6 +71,28 @@ def test_edges_match_redis(compare):
 
 
 @pytest.mark.variants("sockets-1")
+def test_typed_replies_reach_scripts_as_in_redis(compare):
+    reads = ["'hgetall', 'h'", "'smembers', 's'", "'zscore', 'z', 'm'", "'zscore', 'z', 'none'",
+             "'zrange', 'z', 0, -1, 'withscores'", "'zpopmin', 'none'", "'bzpopmin', 'none', 0"]
+    compare("HSET h f v", "SADD s m", "ZADD z 1.5 m",
+            *(["EVAL", f"redis.setresp({version}) local r = redis.call({read}) "
+                       "return {cjson.encode(r), r}", 0] for read in reads for version in (2, 3)),
+            ["EVAL", "redis.setresp(3) return redis.call('info', 'none')", 0],
+            ["EVAL", "return {redis.call('echo', 2^63), redis.call('echo', 1e-7)}", 0])
+
+
+@pytest.mark.variants("sockets-1")
+def test_random_bytes_unpack_as_in_redis(compare):
+    chance = random.Random(1)
+    scripts = ["return #{cmsgpack.unpack(ARGV[1])}",
+               "return table.concat({struct.unpack(ARGV[2], ARGV[1])}, ' ')"]
+    options = [*"bBhHlLTfdxsciI<>!", "c0", "i2", "I7", "!2", "c3"]
+    alphabet = [*range(256), *range(0x80, 0xe0), *[0, 1, 2, 3] * 20]
+    compare(*(["EVAL", script, 0, bytes(chance.choices(alphabet, k=chance.randrange(24))),
+               "".join(chance.choices(options, k=3))] for script in scripts * 300))
+
+
+@pytest.mark.variants("sockets-1")
 def test_bad_libraries_match_redis(compare):
     headers = ["x", "#!lua", "#!lua name=a-b", "#!lua name=a name=b", "#!lua x=y", "#!js name=a"]
     registrations = ["()", "(1)", "({}, 1)", "('a', 1)", "('a-', function() end)", "{}", "{x=1}",
