@@ -1,1 +1,2 @@
-command_sources += files('feature.c')
+command_sources += files(
+  'directory.c', 'feature.c', 'inbox.c', 'inspect.c', 'publish.c', 'subscribe.c')

@@ -1,1 +1,1 @@
-command_sources += files('feature.c')
+command_sources += files('broadcast.c', 'client.c', 'feature.c', 'invalidate.c', 'keys.c')

@@ -1,0 +1,26 @@
+/* What other features need from pub/sub. */
+#pragma once
+
+#include "dispatch/dispatch.h"
+
+enum topic_kind {
+	TOPIC_CHANNEL,
+	TOPIC_PATTERN,
+	TOPIC_SHARD,
+	TOPIC_PREFIX, /* of keys, for CLIENT TRACKING's BCAST */
+	TOPIC_KIND_COUNT,
+};
+
+/*
+ * Publishes from a command, a hook, or between call_begin() and call_end(), and returns the number
+ * of receivers. It takes no slot and gives no effect. Messages that are published under the same
+ * slot, or on the same lcore, keep their order.
+ */
+uint64_t pubsub_publish(struct call *call, struct span channel, struct span payload);
+
+/* False if nobody can be listening to a channel that begins with two underscores. */
+bool pubsub_has_event_listeners(const struct node *node);
+
+/* On the session's lcore, or with that lcore frozen. `visit` must not change the subscriptions. */
+void pubsub_visit_subscriptions(const struct session *session, enum topic_kind kind,
+				void (*visit)(void *context, struct span name), void *context);
