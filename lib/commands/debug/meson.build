@@ -1,1 +1,1 @@
-command_sources += files('feature.c')
+command_sources += files('digest.c', 'feature.c', 'memory.c', 'populate.c', 'probes.c')

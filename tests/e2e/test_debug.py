@@ -1,0 +1,94 @@
+"""DEBUG and MEMORY."""
+
+import select
+import time
+
+import pytest
+
+from resp import Error
+from waiting import wait_until
+
+pytestmark = pytest.mark.variants("sockets-4")
+
+
+def test_debug_is_off_by_default(start_node):
+    client = start_node().client()
+    assert client("DEBUG POPULATE 1").startswith("ERR DEBUG command not allowed")
+    assert isinstance(client("CONFIG SET enable-debug-command yes"), Error)
+    assert client("DBSIZE") == 0
+
+
+@pytest.mark.variants("sockets-1", "dpdk-1")
+def test_local_debug_excludes_the_dpdk_port(start_node, variant):
+    reply = start_node(variant, enable_debug_command="local").client()("DEBUG DIGEST")
+    assert isinstance(reply, Error) == (variant.driver == "dpdk")
+
+
+def test_replies_equal_redis(compare):
+    types = "string integer double bignum null array set map verbatim true false push other"
+    compare(*(f"DEBUG PROTOCOL {name}" for name in types.split()),
+            "DEBUG DIGEST", "DEBUG DIGEST-VALUE", "DEBUG DIGEST-VALUE a b", "DEBUG DIGEST x",
+            "DEBUG", "DEBUG nothing", "DEBUG SLEEP", "DEBUG SLEEP x", "DEBUG SLEEP -1",
+            "DEBUG OBJECT a", "SET key:3 mine", "DEBUG POPULATE 70", "DEBUG POPULATE 3 cut 3",
+            "DEBUG POPULATE 3 padded 5000", "DEBUG POPULATE -1", "DEBUG POPULATE 1 a x",
+            "MULTI", "SET a 1", "DEBUG POPULATE 2 queued", "EXEC",
+            "MEMORY", "MEMORY x", "MEMORY USAGE none", "MEMORY USAGE none SAMPLES 0",
+            "MEMORY USAGE a SAMPLES -1", "MEMORY USAGE a SAMPLES x", "MEMORY USAGE a SAMPLES",
+            "MEMORY PURGE")
+
+
+def test_populate_refuses_more_than_the_machine_holds(client):
+    assert "would not fit" in client(f"DEBUG POPULATE {2**60}")
+    assert "would not fit" in client(f"DEBUG POPULATE 1 key {2**63 - 1}")
+    assert client("DBSIZE") == 0
+
+
+@pytest.mark.variants("sockets-4", "dpdk-4")
+def test_sleep_stops_every_lcore(node, client):
+    """No reader runs between the log line, which comes just before the sleep, and its end."""
+    readers = [node.client() for _ in range(8)]
+    started = time.monotonic()
+    client.send_raw(b"MULTI\r\nDEBUG SLEEP 0\r\nDEBUG LOG asleep\r\nDEBUG SLEEP 0.3\r\nEXEC\r\n")
+    wait_until(lambda: "asleep" in node.log(), "the sleep to begin")
+    for reader in readers:
+        reader.send("PING")
+    select.select([reader.socket for reader in readers], [], [], 10)
+    assert time.monotonic() - started >= 0.3
+    assert [reader.reply() for reader in readers] == ["PONG"] * 8
+
+
+def test_active_expiry_can_be_stopped(client):
+    client.pipeline(["DEBUG SET-ACTIVE-EXPIRE 0", "SET a 1 PX 1", "DEBUG SLEEP 0.01"])
+    time.sleep(0.2)
+    kept = client.pipeline(["DBSIZE", "DEBUG OBJECT a", "DEBUG SET-ACTIVE-EXPIRE 1"])
+    assert kept[0] == 1 and " encoding:int " in kept[1]
+    wait_until(lambda: client("DBSIZE") == 0, "the key to be removed")
+
+
+def test_log_keeps_a_message_on_one_line(node, client):
+    assert client("DEBUG", "LOG", "first\nsecond") == "OK"
+    wait_until(lambda: "second" in node.log(), "the line to be written")
+    assert any("DEBUG LOG: first" in line and "second" in line for line in node.log().splitlines())
+
+
+def test_help_lists_each_action(client):
+    assert {"DIGEST", "SLEEP seconds", "HELP"} <= set(client("DEBUG HELP"))
+
+
+def test_memory_usage_adds_up_to_what_the_node_uses(node):
+    client = node.client(3)
+    client("SET warm up")
+    before = client("MEMORY STATS")
+    client("DEBUG POPULATE 2000 key 10000")
+    after = client("MEMORY STATS")
+    grown = after[b"total.allocated"] - before[b"total.allocated"]
+    assert after[b"keys.count"] == 2001
+    assert 2000 * client("MEMORY USAGE key:7") == pytest.approx(grown, rel=0.1)
+
+
+def test_doctor_reports_a_peak(start_node):
+    client = start_node(enable_debug_command="yes").client()
+    assert client("MEMORY DOCTOR").startswith(b"Found no")
+    client.pipeline(["DEBUG POPULATE 64 key 1000000", "INFO memory", "FLUSHALL SYNC"])
+    assert b"at the peak" in client("MEMORY DOCTOR")
+    assert client("MEMORY MALLOC-STATS")
