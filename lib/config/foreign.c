@@ -148,10 +148,6 @@ const struct setting config_foreign_rows[] = {
 	RANGE("list-max-listpack-size", -2, INT_MIN, INT_MAX, .alias = "list-max-ziplist-size"),
 	COUNT("list-max-ziplist-entries", 512, HIDDEN),
 	COUNT("list-max-ziplist-value", 64, HIDDEN),
-	RANGE("stream-idmp-duration", 100, 1, 86400),
-	RANGE("stream-idmp-maxsize", 100, 1, 10000),
-	BYTES("stream-node-max-bytes", 4096),
-	RANGE("stream-node-max-entries", 100, 0, INT64_MAX),
 	FLAG("vset-force-single-threaded-execution", false),
 
 	/* Persistence */

@@ -179,6 +179,13 @@ void xstream_block_delete(struct xstream_block *block, uint32_t place)
 		block->head++;
 }
 
+void xstream_block_drop_deleted_end(struct xstream_block *block)
+{
+	while (xstream_block_is_deleted(block, block->count - 1))
+		block->count--;
+	block->last = xstream_block_entry(block, block->count - 1).id;
+}
+
 uint32_t xstream_block_guess(const struct xstream_block *block, struct xstream_id id)
 {
 	bool by_time = block->base.ms != block->last.ms;

@@ -112,6 +112,8 @@ struct xstream_block *xstream_block_append(struct xstream_block *block, struct x
 /* Gives back the room that a full block does not need. */
 struct xstream_block *xstream_block_shrink(struct xstream_block *block);
 void xstream_block_delete(struct xstream_block *block, uint32_t place);
+/* For when XSETID has moved a stream back, so that its next id is below some deleted ones. */
+void xstream_block_drop_deleted_end(struct xstream_block *block);
 
 /* The first place from `head` on whose id is at least `id`, deleted or not; or `count`. */
 uint32_t xstream_block_seek(const struct xstream_block *block, struct xstream_id id);

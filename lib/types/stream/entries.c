@@ -3,6 +3,7 @@
 
 /* A block that follows a full one starts with as much room as that used, up to this. */
 #define EXPECTED_BYTES_MAX (8 * KIB)
+#define BLOCKS_PER_PROGRESS 16
 
 /* Points the block's neighbours at it. */
 static void link_block(struct xstream *stream, struct xstream_block *block)
@@ -74,6 +75,9 @@ bool xstream_fits(const struct span *fields, size_t pairs)
 void xstream_append(struct xstream *stream, struct xstream_id id, const struct span *fields,
 		    size_t pairs, struct xstream_limits limits)
 {
+	if (UNLIKELY(stream->last && !xstream_id_less(stream->last->last, id)))
+		xstream_block_drop_deleted_end(stream->last);
+
 	const struct xstream_block *last = stream->last;
 
 	if (!last || xstream_block_is_full(last, fields, pairs, limits)) {
@@ -122,6 +126,14 @@ struct xstream_iterator xstream_iterate(const struct xstream *stream, struct xst
 	    (place == block->count || xstream_id_less(high, xstream_block_entry(block, place).id)))
 		place--;
 	return (struct xstream_iterator){ block, place, reverse, reverse ? low : high };
+}
+
+struct xstream_iterator xstream_iterate_after(const struct xstream *stream, struct xstream_id id)
+{
+	if (!xstream_id_less(id, stream->last_id))
+		return (struct xstream_iterator){ 0 };
+	xstream_id_increment(&id);
+	return xstream_iterate(stream, id, XSTREAM_ID_MAX, false);
 }
 
 size_t xstream_count(struct xstream_iterator iterator, size_t most)
@@ -202,7 +214,7 @@ static void trim_within(struct xstream *stream, struct xstream_block *block,
 size_t xstream_trim(struct xstream *stream, struct xstream_trim *trim)
 {
 	bool keeps = trim->references == XSTREAM_KEEP_REFERENCES;
-	size_t before = stream->length;
+	size_t before = stream->length, blocks = 0;
 
 	for (struct xstream_block *block = stream->first, *next;
 	     block && is_long_enough(stream, trim); block = next) {
@@ -218,7 +230,7 @@ size_t xstream_trim(struct xstream *stream, struct xstream_trim *trim)
 			trim_within(stream, block, trim);
 		if (!whole)
 			break;
-		if (trim->progress)
+		if (trim->progress && ++blocks % BLOCKS_PER_PROGRESS == 0)
 			trim->progress(trim->context);
 	}
 	if (stream->length != before)

@@ -60,16 +60,23 @@ void xstream_group_remove(struct xstream_group *group)
 	free_group(group);
 }
 
-void xstream_consumer_remove(struct xstream_group *group, struct xstream_consumer *consumer)
+bool xstream_consumer_remove(struct xstream_group *group, struct xstream_consumer *consumer,
+			     size_t most)
 {
-	for (const struct xstream_pending *pending; (pending = idmap_last(&consumer->pending));)
+	for (const struct xstream_pending *pending; (pending = idmap_last(&consumer->pending));
+	     most--) {
+		if (!most)
+			return false;
 		xstream_acknowledge(group, pending->id);
+	}
 	group->stream->bytes -= sizeof(*consumer) + consumer->name.len;
 	xstream_named_remove(&group->consumers, consumer);
 	free_consumer(consumer);
+	return true;
 }
 
-struct xstream_id xstream_pending_rank(const struct xstream_pending *pending)
+/* Its key in `by_age`. */
+static struct xstream_id rank(const struct xstream_pending *pending)
 {
 	return (struct xstream_id){ pending->consumer ? (uint64_t)pending->delivered_ms + 1 : 0,
 				    pending->turn };
@@ -86,7 +93,7 @@ static void attach(struct xstream_group *group, struct xstream_pending *pending,
 	else
 		group->released_count++;
 	if (group->keeps_ages)
-		idmap_insert(&group->by_age, xstream_pending_rank(pending), pending);
+		idmap_insert(&group->by_age, rank(pending), pending);
 }
 
 static void detach(struct xstream_group *group, const struct xstream_pending *pending)
@@ -96,7 +103,7 @@ static void detach(struct xstream_group *group, const struct xstream_pending *pe
 	else
 		group->released_count--;
 	if (group->keeps_ages)
-		idmap_remove(&group->by_age, xstream_pending_rank(pending));
+		idmap_remove(&group->by_age, rank(pending));
 }
 
 struct xstream_pending *xstream_pending_add(struct xstream_group *group, struct xstream_id id,
@@ -138,9 +145,9 @@ struct xstream_pending *xstream_pending_idlest(struct xstream_group *group,
 		group->keeps_ages = true;
 		for (struct xstream_pending *pending = idmap_from(&group->pending, XSTREAM_ID_MIN);
 		     pending; pending = idmap_after(&group->pending, pending->id))
-			idmap_insert(&group->by_age, xstream_pending_rank(pending), pending);
+			idmap_insert(&group->by_age, rank(pending), pending);
 	}
-	return previous ? idmap_after(&group->by_age, xstream_pending_rank(previous))
+	return previous ? idmap_after(&group->by_age, rank(previous))
 			: idmap_from(&group->by_age, XSTREAM_ID_MIN);
 }
 

@@ -42,8 +42,9 @@ struct xstream_group *xstream_group_add(struct xstream *stream, struct span name
 void xstream_group_remove(struct xstream_group *group);
 struct xstream_consumer *xstream_consumer_add(struct xstream_group *group, struct span name,
 					      int64_t now_ms);
-/* Its pending entries go with it. */
-void xstream_consumer_remove(struct xstream_group *group, struct xstream_consumer *consumer);
+/* Drops up to `most` of its pending entries. Once none is left, removes it and returns true. */
+bool xstream_consumer_remove(struct xstream_group *group, struct xstream_consumer *consumer,
+			     size_t most);
 
 /* Moves the group on to the next entry of its stream, which has this id. */
 void xstream_group_advance(struct xstream_group *group, struct xstream_id id);
@@ -61,8 +62,6 @@ bool xstream_acknowledge(struct xstream_group *group, struct xstream_id id);
 /* Released entries, then the longest idle: the one after `previous`, or with NULL the first. */
 struct xstream_pending *xstream_pending_idlest(struct xstream_group *group,
 					       const struct xstream_pending *previous);
-/* The order of that walk, for a reader: an entry with a lower rank comes earlier. */
-struct xstream_id xstream_pending_rank(const struct xstream_pending *pending);
 
 /* What removing an entry does about the groups that have yet to acknowledge it. */
 enum xstream_references {

@@ -62,7 +62,7 @@ struct xstream_trim {
 	uint64_t max_length;
 	struct xstream_id min_id;
 	uint64_t limit; /* of entries to remove, in whole blocks; 0 for none */
-	/* Optional: called for each block. */
+	/* Optional: called every few blocks. */
 	void (*progress)(void *context);
 	void *context;
 	struct xstream_id last_removed; /* a result, with XSTREAM_ONLY_ACKNOWLEDGED */
@@ -85,6 +85,7 @@ struct xstream_iterator {
 /* Over the entries from `low` to `high`, both included. */
 struct xstream_iterator xstream_iterate(const struct xstream *stream, struct xstream_id low,
 					struct xstream_id high, bool reverse);
+struct xstream_iterator xstream_iterate_after(const struct xstream *stream, struct xstream_id id);
 /* How many are left, up to `most`. */
 size_t xstream_count(struct xstream_iterator iterator, size_t most);
 
