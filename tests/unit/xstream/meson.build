@@ -1,0 +1,3 @@
+c_tests += {
+  'xstream': { 'sources': files('test_xstream.c'), 'dependencies': [types] },
+}
