@@ -29,6 +29,26 @@ static void reply_repeating(struct call *call, const struct entry *entry, size_t
 	}
 }
 
+/* A pack has no index, so many draws from one first list its members. */
+static void reply_repeating_packed(struct call *call, const struct entry *entry, size_t count,
+				   enum zset_shape shape)
+{
+	size_t length = zset_length(entry);
+	const char **names = mem_alloc(length * sizeof(const char *));
+	const char *at = pack_of(entry).first;
+	char digits[INTEGER_TEXT_MAX];
+
+	for (size_t i = 0; i < length; i++, at = packed_skip_score(pack_skip(at)))
+		names[i] = at;
+	zset_reply_header(call, shape, count);
+	for (size_t i = 0; i < count && !reply_overflowed(call); i++) {
+		at = names[random_below(&call->worker->random, length)];
+		zset_reply_member(call, shape, pack_text(at, digits), packed_score(pack_skip(at)));
+		zset_keep_alive(call, i);
+	}
+	mem_free(names);
+}
+
 static void reply_drawn(struct call *call, const struct entry *entry, size_t count,
 			enum zset_shape shape)
 {
@@ -66,6 +86,8 @@ static void reply_sample(struct call *call, const struct entry *entry, int64_t c
 {
 	if (!entry)
 		reply_array(call, 0);
+	else if (count < -1 && zset_is_packed(entry))
+		reply_repeating_packed(call, entry, -count, shape);
 	else if (count < 0 || count == 1)
 		reply_repeating(call, entry, labs(count), shape);
 	else if (!zset_is_packed(entry) && (size_t)count < zset_length(entry) / SPARSE_SAMPLE)
