@@ -1,0 +1,77 @@
+#include "types/hyperloglog/dense.h"
+
+#include <immintrin.h>
+
+/* A vector holds 32 registers, which pack into 24 bytes. */
+#define VECTOR_REGISTERS 32
+#define PACKED_BYTES 24
+
+#define AVX2 __attribute__((target("avx2")))
+
+AVX2 static inline __m256i nth_register(__m256i groups, int nth)
+{
+	return _mm256_slli_epi32(groups, 2 * nth) & _mm256_set1_epi32((int)DENSE_MASK << 8 * nth);
+}
+
+AVX2 static void gather_vectors(const char *packed, struct hll_registers *registers)
+{
+	/* Each half is loaded from four bytes early, so that the last ends with the value. */
+	const __m256i spread = _mm256_broadcastsi128_si256(
+		_mm_setr_epi8(4, 5, 6, -1, 7, 8, 9, -1, 10, 11, 12, -1, 13, 14, 15, -1));
+
+	for (unsigned i = 0; i < HLL_REGISTERS; i += VECTOR_REGISTERS, packed += PACKED_BYTES) {
+		__m256i *to = (__m256i *)(registers->values + i);
+		__m256i halves = _mm256_loadu2_m128i((const __m128i_u *)(packed + 8),
+						     (const __m128i_u *)(packed - 4));
+		__m256i groups = _mm256_shuffle_epi8(halves, spread);
+
+		*to = _mm256_max_epu8(*to, nth_register(groups, 0) | nth_register(groups, 1) |
+						   nth_register(groups, 2) |
+						   nth_register(groups, 3));
+	}
+}
+
+void dense_gather(const char *value, struct hll_registers *registers, bool simd)
+{
+	if (simd) {
+		gather_vectors(value + HLL_HEADER_BYTES, registers);
+		return;
+	}
+#pragma GCC unroll 4
+	for (unsigned i = 0; i < HLL_REGISTERS; i++)
+		registers->values[i] = MAX(registers->values[i], dense_get(value, i));
+}
+
+AVX2 static void pack_vectors(char *packed, const struct hll_registers *registers)
+{
+	const __m256i close_up = _mm256_broadcastsi128_si256(
+		_mm_setr_epi8(0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, -1, -1, -1, -1));
+	const __m256i join_halves = _mm256_setr_epi32(0, 1, 2, 4, 5, 6, 7, 7);
+
+	for (unsigned i = 0; i < HLL_REGISTERS; i += VECTOR_REGISTERS, packed += PACKED_BYTES) {
+		__m256i bytes = *(const __m256i *)(registers->values + i);
+		__m256i pairs = _mm256_maddubs_epi16(bytes, _mm256_set1_epi16(1 | 1 << (8 + 6)));
+		__m256i groups = _mm256_madd_epi16(pairs, _mm256_set1_epi32(1 | 1 << (16 + 12)));
+		__m256i tight = _mm256_permutevar8x32_epi32(_mm256_shuffle_epi8(groups, close_up),
+							    join_halves);
+
+		_mm_storeu_si128((__m128i_u *)packed, _mm256_castsi256_si128(tight));
+		store_u64(packed + sizeof(__m128i), _mm256_extract_epi64(tight, 2));
+	}
+}
+
+void dense_pack(char *value, const struct hll_registers *registers, bool simd)
+{
+	char *packed = value + HLL_HEADER_BYTES;
+
+	if (simd) {
+		pack_vectors(packed, registers);
+		return;
+	}
+	for (unsigned i = 0; i < HLL_REGISTERS; i += 4, packed += 3) {
+		const uint8_t *four = registers->values + i;
+		uint32_t group = four[0] | four[1] << 6 | four[2] << 12 | four[3] << 18;
+
+		memcpy(packed, &group, 3);
+	}
+}
