@@ -1,4 +1,4 @@
-/* Intersections, unions and differences. Each passes one set's members through the others. */
+/* Intersections, unions and differences. Most pass one set's members through the others. */
 #include <stdlib.h>
 
 #include "commands/key/key.h"
@@ -7,6 +7,8 @@
 #define SOURCES_ON_STACK 8
 /* With more sets than this, merging them is faster than looking for each member in all. */
 #define SEARCHED_SETS_MAX 4
+/* A search for one integer takes as long as passing about this many. */
+#define ZIPPED_PER_SEARCH 6
 
 enum output {
 	OUTPUT_REPLY,
@@ -61,8 +63,12 @@ static void pass_through(struct operation *operation, struct members source,
 		size_t count = MIN(left, MEMBERS_BATCH);
 
 		left -= count;
-		for (size_t i = 0; i < count; i++)
-			names[i] = members_name(&source, members_step(&iterator), digits[i]);
+		for (size_t i = 0; i < count; i++) {
+			const char *at = members_step(&iterator);
+
+			ASSERT(at);
+			names[i] = members_name(&source, at, digits[i]);
+		}
 		for (size_t i = 0; count && i < other_count; i++) {
 			count = sift(names, count, &others[i], present);
 			keep_alive_at(operation->call, steps++);
@@ -70,22 +76,6 @@ static void pass_through(struct operation *operation, struct members source,
 		emit(operation, names, count);
 		keep_alive_at(operation->call, steps++);
 	}
-}
-
-static int compare_sizes(const void *a, const void *b)
-{
-	size_t left = ((const struct members *)a)->count,
-	       right = ((const struct members *)b)->count;
-
-	return (left > right) - (left < right);
-}
-
-static void intersect(struct operation *operation)
-{
-	struct members *sets = operation->sets;
-
-	qsort(sets, operation->set_count, sizeof(*sets), compare_sizes);
-	pass_through(operation, sets[0], sets + 1, operation->set_count - 1, true);
 }
 
 static size_t total_size(const struct members *sets, size_t count)
@@ -104,6 +94,64 @@ static bool are_integers(const struct members *sets, size_t count)
 		if (sets[i].count && sets[i].layout != LAYOUT_INTEGERS)
 			return false;
 	return total_size(sets, count);
+}
+
+/* Whether one walk along all the sets, in step, is the fastest way to `most` results or fewer. */
+static bool suits_zipping(const struct operation *operation, size_t most)
+{
+	return operation->set_count <= SEARCHED_SETS_MAX &&
+	       are_integers(operation->sets, operation->set_count) &&
+	       most * ZIPPED_PER_SEARCH >= total_size(operation->sets, operation->set_count);
+}
+
+/* Emits, in order, the integers that just these sets hold, a bit for each; with 0, all of them. */
+static void zip_integers(struct operation *operation, unsigned wanted_holders)
+{
+	struct members *sets = operation->sets;
+	char digits[INTEGER_TEXT_MAX];
+
+	for (size_t step = 0;; keep_alive_at(operation->call, step++)) {
+		int64_t least = INT64_MAX;
+		unsigned holders = 0;
+
+		for (size_t i = 0; i < operation->set_count; i++) {
+			if (sets[i].first == sets[i].end)
+				continue;
+
+			int64_t value = members_integer(sets[i].first, sets[i].width);
+
+			holders = (value < least ? 0 : holders) | (unsigned)(value <= least) << i;
+			least = MIN(least, value);
+		}
+		if (!holders || (wanted_holders && sets[0].first == sets[0].end))
+			return;
+		for (size_t i = 0; i < operation->set_count; i++)
+			sets[i].first += (size_t)(holders >> i & 1) * sets[i].width;
+		if (!wanted_holders || holders == wanted_holders) {
+			struct span name = integer_text(digits, least);
+
+			emit(operation, &name, 1);
+		}
+	}
+}
+
+static int compare_sizes(const void *a, const void *b)
+{
+	size_t left = ((const struct members *)a)->count,
+	       right = ((const struct members *)b)->count;
+
+	return (left > right) - (left < right);
+}
+
+static void intersect(struct operation *operation)
+{
+	struct members *sets = operation->sets;
+
+	qsort(sets, operation->set_count, sizeof(*sets), compare_sizes);
+	if (suits_zipping(operation, MIN(sets[0].count, operation->limit)))
+		zip_integers(operation, (1U << operation->set_count) - 1);
+	else
+		pass_through(operation, sets[0], sets + 1, operation->set_count - 1, true);
 }
 
 /* Builds the union in a scratch key. A small one of integers comes out in order. */
@@ -136,7 +184,11 @@ static void unite(struct operation *operation)
 	size_t count = operation->set_count;
 	struct key merged = { 0 };
 
-	if (count > SEARCHED_SETS_MAX || are_integers(sets, count)) {
+	if (suits_zipping(operation, total_size(sets, count))) {
+		zip_integers(operation, 0);
+		return;
+	}
+	if (count > SEARCHED_SETS_MAX) {
 		merge(operation->call, &merged, sets, count);
 		pass_through(operation, members_of(merged.entry), NULL, 0, false);
 		discard(operation->call, &merged);
@@ -152,6 +204,10 @@ static void subtract(struct operation *operation)
 	size_t others = operation->set_count - 1;
 	struct key merged = { 0 };
 
+	if (suits_zipping(operation, sets[0].count)) {
+		zip_integers(operation, 1);
+		return;
+	}
 	if (sets[0].count * others <= SEARCHED_SETS_MAX * total_size(sets, others + 1)) {
 		pass_through(operation, sets[0], sets + 1, others, false);
 		return;
@@ -210,11 +266,13 @@ static void run(struct operation operation, uint32_t first, operator_fn *combine
 	struct members on_stack[SOURCES_ON_STACK];
 	struct call *call = operation.call;
 
+	ASSERT(operation.set_count > 0);
 	operation.sets = operation.set_count > SOURCES_ON_STACK
 				 ? mem_alloc(operation.set_count * sizeof(struct members))
 				 : on_stack;
-	for (size_t i = 0; i < operation.set_count && !call_failed(call); i++)
-		operation.sets[i] = members_of(call_read(call, first + i, TYPE_SET));
+	for (size_t i = 0; i < operation.set_count; i++)
+		operation.sets[i] =
+			members_of(call_failed(call) ? NULL : call_read(call, first + i, TYPE_SET));
 	if (!call_failed(call))
 		compute(&operation, combine);
 	if (operation.sets != on_stack)

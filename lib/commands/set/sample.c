@@ -53,6 +53,7 @@ static void select_in_one_pass(const struct sample *sample)
 	for (size_t wanted = sample->count, left = sample->live; wanted;) {
 		const char *at = members_step(&iterator);
 
+		ASSERT(at);
 		if (!is_live(call, &sample->members, at))
 			continue;
 		keep_alive_at(call, left);

@@ -126,6 +126,7 @@ static inline void members_read(const struct members *members, const char *at,
 /* In LAYOUT_INTEGERS: the first integer that is not less, or the end. */
 const char *members_integer_bound(const struct members *members, int64_t value);
 const char *members_find_integer(const struct members *members, struct span name);
+const char *members_find_packed(const struct members *members, struct span name);
 
 static ALWAYS_INLINE const char *members_find(const struct members *members, struct span name)
 {
@@ -133,11 +134,7 @@ static ALWAYS_INLINE const char *members_find(const struct members *members, str
 		return records_find(members->records, hash_bytes(name), name);
 	if (members->layout == LAYOUT_INTEGERS)
 		return members_find_integer(members, name);
-
-	struct pack pack = { .first = members->first, .end = members->end };
-
-	return members->paired ? pack_find(pack, pack_item_of(name), 2)
-			       : pack_find(pack, pack_item_of(name), 1);
+	return members_find_packed(members, name);
 }
 
 /* Finds up to MEMBERS_BATCH names, every `step`th of `names`, with their cache misses overlapped.
