@@ -1,5 +1,5 @@
 /*
- * An entry's 24 access bits. By recency they are the second of its last use. By frequency they are
+ * An entry's 23 access bits. By recency they are the second of its last use. By frequency they are
  * the minute of its last use, above an 8-bit count that grows with the logarithm of its uses.
  */
 #include "dispatch/internal.h"
@@ -8,10 +8,11 @@
 /* A new key starts above the least used ones, so that it has time to prove itself. */
 #define COUNT_INITIAL 5
 #define MS_PER_MINUTE 60000
+#define MINUTE_PERIOD (1U << (ENTRY_ACCESS_BITS - COUNT_BITS))
 
-static uint16_t minute_of(int64_t now_ms)
+static unsigned minute_of(int64_t now_ms)
 {
-	return (uint16_t)(now_ms / MS_PER_MINUTE);
+	return now_ms / MS_PER_MINUTE % MINUTE_PERIOD;
 }
 
 uint64_t access_idle_s(const struct entry *entry, int64_t now_ms)
@@ -27,9 +28,9 @@ unsigned access_frequency(const struct access_policy *policy, const struct entry
 			  int64_t now_ms)
 {
 	unsigned count = (uint8_t)entry->access;
-	uint16_t idle_minutes = minute_of(now_ms) - (entry->access >> COUNT_BITS);
+	unsigned idle_minutes = (minute_of(now_ms) - (entry->access >> COUNT_BITS)) % MINUTE_PERIOD;
 
-	if (!idle_minutes || idle_minutes == UINT16_MAX || !policy->decay_minutes)
+	if (!idle_minutes || idle_minutes == MINUTE_PERIOD - 1 || !policy->decay_minutes)
 		return count;
 	return count - MIN(count, idle_minutes / policy->decay_minutes);
 }

@@ -1,6 +1,7 @@
 #include "commands/commands.h"
 #include "engine/internal.h"
 #include "persist/journal.h"
+#include "persist/snapshot.h"
 #include "script/script.h"
 
 static const struct feature *const features[FEATURE_COUNT] = {
@@ -16,6 +17,7 @@ static const struct feature *const features[FEATURE_COUNT] = {
 	[FEATURE_MONITOR] = &monitor_feature,
 	[FEATURE_NOTIFY] = &notify_feature,
 	[FEATURE_EXPIRY] = &expiry_feature,
+	[FEATURE_SNAPSHOT] = &snapshot_feature,
 	[FEATURE_SERVER] = &server_feature,
 	[FEATURE_SLOWLOG] = &slowlog_feature,
 	[FEATURE_LATENCY] = &latency_feature,

@@ -11,7 +11,7 @@ struct journal {
 	 */
 	bool following;
 	_Atomic size_t backlog_bytes; /* history to keep beyond what readers need */
-	_Atomic size_t held_bytes;
+	_Atomic size_t held_bytes, excess_bytes;
 	uint16_t *opcodes; /* by command id, for the name in upper case */
 };
 

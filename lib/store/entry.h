@@ -23,14 +23,15 @@ enum form {
 #define EXPIRY_NONE 0
 #define EXPIRY_KEEP (-1) /* as an argument: whatever the key has now */
 
-#define ENTRY_ACCESS_BITS 24
+#define ENTRY_ACCESS_BITS 23
 
 struct entry {
 	uint32_t type : 3;
 	uint32_t form : 2;
 	uint32_t expires : 1;
-	uint32_t wide : 1;		     /* the two lengths take four bytes each, not one */
-	uint32_t timed_members : 1;	     /* see key_set_members_due() */
+	uint32_t wide : 1;	    /* the two lengths take four bytes each, not one */
+	uint32_t timed_members : 1; /* see key_set_members_due() */
+	uint32_t generation : 1;    /* unlike its database's while a snapshot has yet to save it */
 	uint32_t access : ENTRY_ACCESS_BITS; /* recency or frequency, for eviction */
 	uint8_t lengths[];
 };
@@ -56,8 +57,8 @@ static inline size_t entry_lengths_size(const struct entry *entry)
 
 static inline int64_t entry_expiry_ms(const struct entry *entry)
 {
-	return entry->expires ? (int64_t)load_u64(entry->lengths + entry_lengths_size(entry)) :
-				EXPIRY_NONE;
+	return entry->expires ? (int64_t)load_u64(entry->lengths + entry_lengths_size(entry))
+			      : EXPIRY_NONE;
 }
 
 static inline bool entry_expired(const struct entry *entry, int64_t now_ms)
@@ -94,11 +95,19 @@ static inline struct object *entry_object(const struct entry *entry)
 	return (struct object *)load_u64(entry_bytes(entry).data);
 }
 
+/* Of the allocation itself. */
+static inline size_t entry_size(const struct entry *entry)
+{
+	struct span bytes = entry_bytes(entry);
+
+	return bytes.data + bytes.len - (const char *)entry;
+}
+
 /* A string's value, in either form. */
 static inline struct span entry_value(const struct entry *entry)
 {
-	return UNLIKELY(entry->form == FORM_BLOB) ? blob_span(entry_blob(entry)) :
-						    entry_bytes(entry);
+	return UNLIKELY(entry->form == FORM_BLOB) ? blob_span(entry_blob(entry))
+						  : entry_bytes(entry);
 }
 
 /* Whether the key or any of its members will expire. Such entries are marked in their table. */

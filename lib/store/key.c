@@ -18,13 +18,6 @@ const char *type_name(enum type type)
 	return names[type];
 }
 
-static size_t entry_size(const struct entry *entry)
-{
-	struct span bytes = entry_bytes(entry);
-
-	return bytes.data + bytes.len - (const char *)entry;
-}
-
 size_t entry_memory(const struct entry *entry)
 {
 	size_t bytes = mem_size(entry);
@@ -117,7 +110,8 @@ static void write_lengths(struct entry *entry, size_t key_len, size_t value_len)
 static ALWAYS_INLINE char *lay_out(struct key *key, size_t len, size_t keep, int64_t expiry_ms)
 {
 	struct entry *old = key->entry;
-	struct entry head = old ? *old : (struct entry){ .access = key->access };
+	struct entry head =
+		old ? *old : (struct entry){ .access = key->access, .generation = key->generation };
 
 	if (expiry_ms == EXPIRY_KEEP)
 		expiry_ms = old ? entry_expiry_ms(old) : EXPIRY_NONE;

@@ -20,6 +20,7 @@ struct key {
 	struct keyspace *keyspace;
 	uint32_t db;
 	uint32_t access; /* for an entry that this handle creates */
+	bool generation; /* likewise */
 	bool was_absent; /* when a command opened it */
 };
 
@@ -41,6 +42,7 @@ static ALWAYS_INLINE void key_find(struct key *key, struct keyspace *keyspace, u
 	key->keyspace = keyspace;
 	key->db = db;
 	key->access = 0;
+	key->generation = database->generation;
 	key->was_absent = false;
 	key->entry = table_find(&key->shelf->table, hash, name, entry_key);
 }

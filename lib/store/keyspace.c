@@ -71,18 +71,48 @@ static void reap_database(void *argument)
 	mem_free(flushed);
 }
 
-void keyspace_flush(struct keyspace *keyspace, unsigned db)
+static void discard(struct keyspace *keyspace, struct database *database)
 {
-	struct database *database = atomic_exchange(&keyspace->databases[db], NULL);
-
-	if (!database)
+	if (database->pinned) {
+		database->flushed = true;
+		keyspace->flushed_but_pinned++;
 		return;
+	}
 
 	struct flushed *flushed = mem_alloc(sizeof(*flushed));
 
 	*flushed = (struct flushed){ keyspace, database };
 	keyspace->reaping_databases++;
 	background_run(keyspace->reaper, reap_database, flushed);
+}
+
+void keyspace_flush(struct keyspace *keyspace, unsigned db)
+{
+	struct database *database = atomic_exchange(&keyspace->databases[db], NULL);
+
+	if (database)
+		discard(keyspace, database);
+}
+
+struct database *keyspace_pin(struct keyspace *keyspace, unsigned db)
+{
+	struct database *database = keyspace_peek(keyspace, db);
+
+	if (database) {
+		database->generation = !database->generation;
+		database->pinned = true;
+		database->pinned_as = db;
+	}
+	return database;
+}
+
+void keyspace_unpin(struct keyspace *keyspace, struct database *database)
+{
+	database->pinned = false;
+	if (database->flushed) {
+		keyspace->flushed_but_pinned--;
+		discard(keyspace, database);
+	}
 }
 
 void keyspace_swap(struct keyspace *keyspace, unsigned db, unsigned other)

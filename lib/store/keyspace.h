@@ -22,6 +22,9 @@ struct census {
 struct database {
 	struct shelf shelves[SLOT_COUNT];
 	struct census census[LCORES_MAX];
+	bool generation;
+	bool pinned, flushed;
+	unsigned pinned_as; /* its number when it was pinned */
 };
 
 struct keyspace {
@@ -30,6 +33,7 @@ struct keyspace {
 	struct background *reaper;	     /* frees large values */
 	_Atomic size_t reaping_bytes;	     /* of single values that it has yet to free */
 	_Atomic unsigned reaping_databases;
+	unsigned flushed_but_pinned;
 };
 
 struct database_totals {
@@ -60,6 +64,13 @@ struct database_totals keyspace_totals(const struct keyspace *keyspace, unsigned
 /* These two take constant time, and need the whole node. The reaper frees the flushed keys. */
 void keyspace_flush(struct keyspace *keyspace, unsigned db);
 void keyspace_swap(struct keyspace *keyspace, unsigned db, unsigned other);
+
+/*
+ * For a snapshot, with the whole node. Pinning starts a new generation, and keeps the database
+ * through any flush until it is unpinned. Returns NULL for an unused one.
+ */
+struct database *keyspace_pin(struct keyspace *keyspace, unsigned db);
+void keyspace_unpin(struct keyspace *keyspace, struct database *database);
 
 /* Without the slot's lock: a hint, which a writer may be changing. */
 __attribute__((no_sanitize("thread"))) static inline struct table

@@ -40,7 +40,8 @@ static enum room evict_slice(struct worker *worker)
 	if (settings->policy == EVICT_NOTHING)
 		return ROOM_NONE;
 	/* A flushed database frees an amount that is not known beforehand. */
-	if (worker->restricted || node->keep_data || node->keyspace->reaping_databases)
+	if (worker->restricted || node->keep_data || node->keyspace->reaping_databases ||
+	    node->keyspace->flushed_but_pinned)
 		return ROOM_COMING;
 	do {
 		if (!eviction_round(worker, settings, goal_bytes))

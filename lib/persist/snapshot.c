@@ -1,0 +1,206 @@
+/* A snapshot's turn, its cut, its output and its end. */
+#include "persist/snapshot_state.h"
+
+struct output {
+	struct snapshots *snapshots;
+	struct snapshot *snapshot;
+	struct buffer bytes;
+};
+
+static void write_output(void *argument)
+{
+	struct output *output = argument;
+	struct snapshot *snapshot = output->snapshot;
+
+	if (!snapshot->result)
+		snapshot_fail(snapshot,
+			      snapshot->ops->write(snapshot, buffer_span(&output->bytes)));
+	output->snapshots->queued_bytes -= output->bytes.capacity;
+	output->snapshots->node->uncounted_bytes -= output->bytes.capacity;
+	buffer_free(&output->bytes);
+	mem_free(output);
+}
+
+static struct output *output_of(struct snapshots *snapshots, struct buffer bytes)
+{
+	struct output *output = mem_alloc(sizeof(*output));
+
+	*output = (struct output){ snapshots, snapshots->current, bytes };
+	return output;
+}
+
+void snapshot_queue(struct snapshots *snapshots, struct buffer *out, uint64_t keys)
+{
+	if (out->len) {
+		snapshots->current->keys_saved += keys;
+		snapshots->queued_bytes += out->capacity;
+		snapshots->node->uncounted_bytes += out->capacity;
+		background_run(snapshots->writer, write_output, output_of(snapshots, *out));
+	} else {
+		buffer_free(out);
+	}
+	*out = (struct buffer){ 0 };
+}
+
+size_t snapshot_queued_bytes(const struct node *node)
+{
+	return snapshots_of(node)->queued_bytes;
+}
+
+static void post_chore(struct snapshots *snapshots)
+{
+	if (!snapshots->node->stopping)
+		worker_post_chore(snapshots->node->workers[0], &snapshots->chore);
+}
+
+void snapshot_part_done(struct snapshots *snapshots)
+{
+	if (--snapshots->walking == 0)
+		post_chore(snapshots);
+}
+
+/* Takes a request if one is given, or else marks the last one ended; then starts the next. */
+static void take_turns(struct snapshots *snapshots, struct snapshot *requested)
+{
+	pthread_mutex_lock(&snapshots->mutex);
+	if (requested)
+		STAILQ_INSERT_TAIL(&snapshots->waiting, requested, link);
+	else
+		snapshots->busy = false;
+	if (!snapshots->busy && !STAILQ_EMPTY(&snapshots->waiting)) {
+		snapshots->busy = true;
+		post_chore(snapshots);
+	}
+	pthread_mutex_unlock(&snapshots->mutex);
+}
+
+void snapshot_request(struct node *node, struct snapshot *snapshot, const struct snapshot_ops *ops)
+{
+	*snapshot = (struct snapshot){ .ops = ops };
+	take_turns(snapshots_of(node), snapshot);
+}
+
+static void write_end(void *argument)
+{
+	struct output *output = argument;
+
+	output->snapshot->ops->end(output->snapshot, output->snapshot->result);
+	take_turns(output->snapshots, NULL);
+	mem_free(output);
+}
+
+static struct walk *walk_of(const struct node *node, unsigned lcore)
+{
+	return node->workers[lcore]->state[FEATURE_SNAPSHOT];
+}
+
+static void finish(struct snapshots *snapshots)
+{
+	struct node *node = snapshots->node;
+
+	node_listen(node, FEATURE_SNAPSHOT, HOOKS_CHANGE, false);
+	for (unsigned lcore = 0; lcore < node->worker_count; lcore++) {
+		struct walk *walk = walk_of(node, lcore);
+
+		snapshot_queue(snapshots, &walk->out, walk->out_keys);
+		*walk = (struct walk){ 0 };
+	}
+	for (unsigned db = 0; db < node->keyspace->database_count; db++) {
+		if (snapshots->databases[db])
+			keyspace_unpin(node->keyspace, snapshots->databases[db]);
+		snapshots->databases[db] = NULL;
+	}
+	background_run(snapshots->writer, write_end, output_of(snapshots, (struct buffer){ 0 }));
+	snapshots->current = NULL;
+}
+
+static struct snapshot *take_request(struct snapshots *snapshots)
+{
+	pthread_mutex_lock(&snapshots->mutex);
+
+	struct snapshot *snapshot = STAILQ_FIRST(&snapshots->waiting);
+
+	if (snapshot)
+		STAILQ_REMOVE_HEAD(&snapshots->waiting, link);
+	pthread_mutex_unlock(&snapshots->mutex);
+	return snapshot;
+}
+
+static void cut(struct snapshots *snapshots, struct call *call)
+{
+	struct snapshot *snapshot = snapshots->current = take_request(snapshots);
+	struct node *node = snapshots->node;
+	struct buffer head = { 0 };
+
+	for (unsigned db = 0; db < node->keyspace->database_count; db++)
+		snapshot->keys_total += keyspace_totals(node->keyspace, db).keys;
+	if (!snapshot->result)
+		snapshot_fail(snapshot, snapshot->ops->begin(snapshot, call, &head));
+	snapshot_queue(snapshots, &head, 0);
+	if (snapshot->result || snapshot->keys_total == 0) {
+		finish(snapshots);
+		return;
+	}
+	for (unsigned db = 0; db < node->keyspace->database_count; db++)
+		snapshots->databases[db] = keyspace_pin(node->keyspace, db);
+	node_listen(node, FEATURE_SNAPSHOT, HOOKS_CHANGE, true);
+	snapshots->walking = node->worker_count;
+	for (unsigned lcore = 0; lcore < node->worker_count; lcore++) {
+		walk_of(node, lcore)->active = true;
+		worker_schedule(node->workers[lcore], FEATURE_SNAPSHOT, 0);
+	}
+}
+
+static bool cut_or_finish(struct call *call, struct chore *chore)
+{
+	struct snapshots *snapshots = CONTAINER_OF(chore, struct snapshots, chore);
+
+	if (call->node->stopping)
+		return true;
+	if (!call_take_node(call, CMD_FREEZE))
+		return false;
+	if (snapshots->current)
+		finish(snapshots);
+	else
+		cut(snapshots, call);
+	return true;
+}
+
+static int start(struct node *node, UNUSED struct buffer *error)
+{
+	struct snapshots *snapshots = snapshots_of(node);
+
+	snapshots->node = node;
+	snapshots->writer = background_start("shrike-save");
+	snapshots->encoder = background_start("shrike-encode");
+	snapshots->chore.run = cut_or_finish;
+	snapshots->databases =
+		mem_zalloc(node->keyspace->database_count * sizeof(*snapshots->databases));
+	pthread_mutex_init(&snapshots->mutex, NULL);
+	STAILQ_INIT(&snapshots->waiting);
+	return 0;
+}
+
+static void stop(struct node *node)
+{
+	struct snapshots *snapshots = snapshots_of(node);
+
+	if (snapshots->current)
+		snapshot_fail(snapshots->current, -ECANCELED);
+	background_stop(snapshots->encoder);
+	if (snapshots->current)
+		finish(snapshots);
+	background_stop(snapshots->writer);
+	for (struct snapshot *snapshot; (snapshot = take_request(snapshots));)
+		snapshot->ops->end(snapshot, -ECANCELED);
+	mem_free(snapshots->databases);
+}
+
+const struct feature snapshot_feature = {
+	.state_size = sizeof(struct snapshots),
+	.worker_state_size = sizeof(struct walk),
+	.start = start,
+	.stop = stop,
+	.upkeep = snapshot_walk,
+	.changing = snapshot_save_before_change,
+};
