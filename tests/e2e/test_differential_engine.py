@@ -2,7 +2,7 @@
 
 import pytest
 
-from differential.engine import Comparison
+from differential.engine import Comparison, EventComparison
 from differential.family import all_families
 from differential.replies import same
 from resp import NULL_ARRAY, Double, Error, Set
@@ -25,6 +25,12 @@ def test_different_final_data_is_reported(redis, start_redis):
     with pytest.raises(AssertionError, match="> GET k"):
         Comparison(start_redis(), redis, 2).check(
             [["EVAL", "redis.call('set', 'k', redis.call('info', 'server'))", 0]])
+
+
+def test_a_missing_event_is_reported(redis8, start_redis):
+    with pytest.raises(AssertionError, match=r"(?s)> APPEND k v.*Shrike: \[\].*:append"):
+        EventComparison(start_redis('rename-command APPEND ""'), redis8, 2).check(
+            ["SET k v", "APPEND k v"])
 
 
 @pytest.mark.parametrize("one, other", [
