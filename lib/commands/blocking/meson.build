@@ -1,1 +1,1 @@
-command_sources += files('feature.c', 'registry.c', 'timers.c', 'waiter.c', 'wake.c')
+command_sources += files('feature.c', 'pops.c', 'registry.c', 'timers.c', 'waiter.c', 'wake.c')

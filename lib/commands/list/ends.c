@@ -1,9 +1,6 @@
 /* Commands that push, pop and move at the ends of lists, and their blocking forms. */
-#include "commands/blocking/blocking.h"
+#include "commands/blocking/pops.h"
 #include "commands/list/family.h"
-
-/* As a timeout: the command is not a blocking one. */
-#define NO_WAIT (-1)
 
 static const char *const push_events[] = { "lpush", "rpush" };
 static const char *const pop_events[] = { "lpop", "rpop" };
@@ -112,39 +109,18 @@ static void pop_right(struct call *call)
 	pop(call, LIST_RIGHT);
 }
 
-/* Opens the first of the keys that holds a list, and begins the reply. Otherwise ends the call. */
-static bool open_first(struct call *call, struct key *key, uint32_t first, uint32_t count,
-		       int64_t timeout_ms)
-{
-	for (uint32_t i = first; i < first + count; i++) {
-		if (!blocking_may_open(call, i))
-			continue;
-		if (!call_open(call, key, i, TYPE_LIST, OPEN_WRITE))
-			return false;
-		if (key->entry) {
-			reply_array(call, 2);
-			reply_bulk(call, key->name);
-			return true;
-		}
-	}
-	if (timeout_ms == NO_WAIT)
-		reply_null_array(call);
-	else
-		blocking_wait(call, &(struct blocking_request){ .first_key = first,
-								.key_count = count,
-								.type = TYPE_LIST,
-								.timeout_ms = timeout_ms });
-	return false;
-}
-
 static void blocking_pop(struct call *call, enum list_end end)
 {
-	int64_t timeout_ms;
+	struct blocking_request request = { .first_key = 1,
+					    .key_count = call->argc - 2,
+					    .type = TYPE_LIST };
 	struct key key;
 
-	if (!blocking_timeout_seconds(call, call->argc - 1, &timeout_ms) ||
-	    !open_first(call, &key, 1, call->argc - 2, timeout_ms))
+	if (!blocking_timeout_seconds(call, call->argc - 1, &request.timeout_ms) ||
+	    !blocking_open_first(call, &request, &key))
 		return;
+	reply_array(call, 2);
+	reply_bulk(call, key.name);
 	pop_one(call, &key, end);
 	CALL_EFFECT(call, span_of(pop_commands[end]), key.name);
 }
@@ -159,42 +135,19 @@ static void blocking_pop_right(struct call *call)
 	blocking_pop(call, LIST_RIGHT);
 }
 
-/* Reads what follows the keys, from argument `at` on: LEFT|RIGHT [COUNT count]. */
-static bool parse_pop_options(struct call *call, uint64_t at, enum list_end *end, int64_t *count)
-{
-	*count = 1;
-	if (at < call->argc) {
-		if (!argument_end(call, at++, end))
-			return false;
-		if (at + 1 < call->argc && argument_is(call, at, "count")) {
-			if (!argument_in_range(call, at + 1, 1, INT64_MAX,
-					       "ERR count should be greater than 0", count))
-				return false;
-			at += 2;
-		}
-		if (at == call->argc)
-			return true;
-	}
-	reply_error(call, ERROR_SYNTAX);
-	return false;
-}
-
 static void pop_from_several(struct call *call, bool blocks)
 {
-	uint32_t first = blocks ? 3 : 2;
-	int64_t key_count, count, timeout_ms = NO_WAIT;
+	struct multiple_pop request = { TYPE_LIST, { "left", "right" }, blocks };
 	char digits[INTEGER_TEXT_MAX];
-	enum list_end end;
 	struct key key;
 
-	if (!argument_in_range(call, first - 1, 1, INT64_MAX,
-			       "ERR numkeys should be greater than 0", &key_count) ||
-	    !parse_pop_options(call, first + (uint64_t)key_count, &end, &count) ||
-	    (blocks && !blocking_timeout_seconds(call, 1, &timeout_ms)) ||
-	    !open_first(call, &key, first, key_count, timeout_ms))
+	if (!blocking_begin_multiple_pop(call, &request, &key))
 		return;
-	count = (int64_t)pop_array(call, &key, end, count);
-	CALL_EFFECT(call, span_of(pop_commands[end]), key.name, integer_text(digits, count));
+
+	int64_t count = (int64_t)pop_array(call, &key, request.end, request.count);
+
+	CALL_EFFECT(call, span_of(pop_commands[request.end]), key.name,
+		    integer_text(digits, count));
 }
 
 static void multiple_pop(struct call *call)
@@ -230,7 +183,7 @@ static bool move(struct call *call, enum list_end from, enum list_end to, int64_
 	if (!call_open(call, &source, 1, TYPE_LIST, OPEN_WRITE))
 		return false;
 	if (!source.entry) {
-		if (timeout_ms == NO_WAIT)
+		if (timeout_ms == BLOCKING_NEVER)
 			reply_null(call);
 		else
 			blocking_wait(call, &(struct blocking_request){ .first_key = 1,
@@ -264,12 +217,12 @@ static void move_between_ends(struct call *call)
 	enum list_end from, to;
 
 	if (argument_end(call, 3, &from) && argument_end(call, 4, &to))
-		move(call, from, to, NO_WAIT);
+		move(call, from, to, BLOCKING_NEVER);
 }
 
 static void move_right_to_left(struct call *call)
 {
-	move(call, LIST_RIGHT, LIST_LEFT, NO_WAIT);
+	move(call, LIST_RIGHT, LIST_LEFT, BLOCKING_NEVER);
 }
 
 static void blocking_move_between_ends(struct call *call)

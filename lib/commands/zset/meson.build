@@ -1,3 +1,2 @@
 command_sources += files('add.c', 'algebra.c', 'feature.c', 'members.c', 'pop.c', 'prefetch.c',
                          'range.c', 'results.c', 'sample.c')
-command_sources += files('../blocking/pops.c')
