@@ -44,3 +44,20 @@ def test_an_expiring_field_breaks_a_watch(client):
     wait_until(lambda: client("HGET h f") is None)
     client.pipeline(["MULTI", "PING"])
     assert not client("EXEC")
+
+
+def events(server, commands):
+    with server.client() as client, server.client() as listener:
+        client("CONFIG SET notify-keyspace-events ESAn")
+        listener("PSUBSCRIBE *")
+        client.pipeline([*commands, "PUBLISH end now"])
+        client("CONFIG", "SET", "notify-keyspace-events", "")
+        return list(iter(lambda: listener.read()[2:], [b"end", b"now"]))
+
+
+def test_events_name_the_fields_that_redis_names(node, redis8):
+    commands = ["HSET h a 1 b 2 a 3", "HSETNX h c 1", "HINCRBY h c 1", "HINCRBYFLOAT h c 1",
+                "HEXPIRE h 99 FIELDS 2 a x", "HPERSIST h FIELDS 2 a b", "HDEL h x c",
+                "HSETEX h EX 99 FIELDS 2 d 1 e 1", "HSETEX h EX 0 FIELDS 1 f 1",
+                "HGETEX h PERSIST FIELDS 2 a d", "HGETDEL h FIELDS 5 a b d e x"]
+    assert events(node, commands) == events(redis8, commands)

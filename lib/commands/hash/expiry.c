@@ -13,6 +13,7 @@ static void remove_expired(struct call *call, struct key *key, struct removal *r
 	if (removal->count++ == 0)
 		call_open_named(call, key, key->db, key->name, OPEN_WRITE | OPEN_NO_TOUCH);
 	effect_note(call, &removal->names, record_name(record));
+	notify_subkey(call, record_name(record));
 	members_remove_at(key, record);
 }
 

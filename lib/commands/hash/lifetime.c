@@ -77,6 +77,7 @@ static void retime(struct call *call, struct key *key, const struct field_option
 
 		if (retime_field(call, key, options, name, answer)) {
 			effect_note(call, &noted, name);
+			notify_subkey(call, name);
 			changed = true;
 		}
 	}
@@ -169,8 +170,11 @@ static void store(struct call *call, struct key *key, struct name_range names, i
 		const struct span *pair = name_at(call, key->entry, names, i);
 
 		hash_set(key, pair[0], pair[1], expiry_ms, hash_limits(call));
+		notify_subkey(call, pair[0]);
 	}
 	call_changed(call, key, EVENT_HASH, "hset");
+	for (uint32_t i = 0; expiry_ms > 0 && i < names.count; i++)
+		notify_subkey(call, call->argv[names.first + 2 * i]);
 	if (expiry_ms > 0)
 		call_notify(call, key, EVENT_HASH, "hexpire");
 	if (call_wants_effects(call))

@@ -21,6 +21,7 @@ static int64_t store_pairs(struct call *call)
 		const struct span *pair = name_at(call, key.entry, names, i);
 
 		added += hash_set(&key, pair[0], pair[1], EXPIRY_NONE, hash_limits(call));
+		notify_subkey(call, pair[0]);
 	}
 	call_changed(call, &key, EVENT_HASH, "hset");
 	return added;
@@ -64,6 +65,7 @@ static void write_target(struct call *call, struct target *target, struct span v
 			 const char *event)
 {
 	hash_set_at(&target->key, target->at, call->argv[2], value, EXPIRY_KEEP, hash_limits(call));
+	notify_subkey(call, call->argv[2]);
 	call_changed(call, &target->key, EVENT_HASH, event);
 }
 

@@ -173,8 +173,15 @@ void remove_named(struct call *call, struct key *key, enum event_class class, co
 	struct name_range names = names_from(call, 2, 1);
 	uint32_t removed = 0;
 
-	for (uint32_t i = 0; i < names.count; i++)
-		removed += members_remove(key, *name_at(call, key->entry, names, i));
+	for (uint32_t i = 0; i < names.count; i++) {
+		struct span name = *name_at(call, key->entry, names, i);
+
+		if (!members_remove(key, name))
+			continue;
+		removed++;
+		if (class == EVENT_HASH)
+			notify_subkey(call, name);
+	}
 	if (removed)
 		call_shrunk(call, key, class, event, !members_count(key->entry));
 	reply_integer(call, removed);

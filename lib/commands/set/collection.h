@@ -2,6 +2,7 @@
 #pragma once
 
 #include "commands/commands.h"
+#include "commands/notify/notify.h"
 #include "types/set/members.h"
 
 #define KEEP_ALIVE_STEPS 1024
