@@ -1,125 +1,128 @@
-/* Who may use the node: one user, with `requirepass` as its password, and protected mode. */
-#include "commands/acl/auth.h"
+/* Who may use the node, and for what: the settings, start-up and counters of the ACLs. */
+#include <inttypes.h>
+
+#include "commands/acl/users.h"
 #include "commands/commands.h"
 
-struct auth {
-	char *password; /* empty for none */
-	bool protected_mode;
-};
-
-static const struct auth *auth_of(const struct node *node)
+static int start(struct node *node, struct buffer *error)
 {
-	return node->state[FEATURE_ACL];
-}
+	struct acl *acl = acl_of(node);
 
-static void set_needs_auth(struct session *session, bool needs)
-{
-	session->flags = (session->flags & ~SESSION_NEEDS_AUTH) | (needs ? SESSION_NEEDS_AUTH : 0);
-	session_listen(session, FEATURE_ACL, needs);
-}
+	ASSERT(node->commands.count <= COMMANDS_MAX);
+	acl->commands = &node->commands;
 
-/* The time that this takes does not depend on how much of the guess is right. */
-static bool password_matches(struct span password, struct span guess)
-{
-	size_t difference = password.len ^ guess.len;
+	int status = users_load(acl, &acl->users, error);
 
-	for (size_t i = 0; i < guess.len; i++)
-		difference |= (uint8_t)(guess.data[i] ^ password.data[i % password.len]);
-	return !difference;
-}
-
-bool auth_user_exists(UNUSED const struct node *node, struct span user)
-{
-	return span_equal(user, SPAN(DEFAULT_USER));
-}
-
-bool auth_log_in(struct call *call, struct span user, struct span password)
-{
-	struct span required = span_of(auth_of(call->node)->password);
-
-	if (!auth_user_exists(call->node, user) ||
-	    (required.len && !password_matches(required, password))) {
-		reply_error(call, "WRONGPASS invalid username-password pair or user is disabled.");
-		return false;
+	terms_free(&acl->declared);
+	if (status) {
+		users_free(&acl->users);
+		return status;
 	}
-	set_needs_auth(call->session, false);
-	return true;
+	acl->default_user = users_find(&acl->users, SPAN(DEFAULT_USER));
+	acl->nobody = (struct user){ SPAN(""), rights_create(acl_context(acl)) };
+	pthread_mutex_init(&acl->log.lock, NULL);
+	TAILQ_INIT(&acl->log.entries);
+	if (*acl->password && !rights_accept(&acl->default_user->rights, span_of(acl->password)))
+		logger_print(LOGGER_WARNING, "The default user's own rules override 'requirepass'");
+	return 0;
 }
 
-static void auth_command(struct call *call)
+static void stop(struct node *node)
 {
-	struct span user = call->argc == 3 ? call->argv[1] : SPAN(DEFAULT_USER);
+	struct acl *acl = acl_of(node);
 
-	call->flags |= CALL_SECRET;
-	if (call->argc > 3)
-		reply_error(call, ERROR_SYNTAX);
-	else if (call->argc == 2 && !*auth_of(call->node)->password)
-		reply_error(call, "ERR AUTH <password> called without any password configured for "
-				  "the default user. Are you sure your configuration is correct?");
-	else if (auth_log_in(call, user, call->argv[call->argc - 1]))
-		reply_ok(call);
+	denials_trim(&acl->log, 0);
+	pthread_mutex_destroy(&acl->log.lock);
+	rights_free(&acl->nobody.rights);
+	rights_free(&acl->replaced);
+	users_free(&acl->users);
 }
 
-static enum verdict admit(struct call *call)
+static void info(struct node *node, const char *section, struct buffer *text)
 {
-	if (!(call->session->flags & SESSION_NEEDS_AUTH) || (call->command->flags & CMD_NO_AUTH))
-		return VERDICT_GO;
-	if (!*auth_of(call->node)->password) {
-		set_needs_auth(call->session, false);
-		return VERDICT_GO;
+	const _Atomic uint64_t *totals = acl_of(node)->log.totals;
+
+	if (strcmp(section, "stats") == 0)
+		buffer_printf(text,
+			      "acl_access_denied_auth:%" PRIu64 "\r\n"
+			      "acl_access_denied_cmd:%" PRIu64 "\r\n"
+			      "acl_access_denied_key:%" PRIu64 "\r\n"
+			      "acl_access_denied_channel:%" PRIu64 "\r\n",
+			      totals[DENIED_AUTH], totals[DENIED_COMMAND], totals[DENIED_KEY],
+			      totals[DENIED_CHANNEL]);
+}
+
+static void reset_stats(struct node *node)
+{
+	acl_of(node)->replaced_in = 0;
+	for (int reason = 0; reason < DENIED_NOTHING; reason++)
+		acl_of(node)->log.totals[reason] = 0;
+}
+
+static uint64_t config_sets_finished(const struct node *node)
+{
+	uint32_t id = command_named(&node->commands, SPAN("config|set"))->id;
+	uint64_t calls = 0;
+
+	for (unsigned lcore = 0; lcore < node->worker_count; lcore++)
+		calls += counter_read(&node->workers[lcore]->command_stats[id].calls);
+	return calls;
+}
+
+/*
+ * When a later setting of the same CONFIG SET fails, this runs again with the old `requirepass`,
+ * which could not bring back passwords that ACL SETUSER gave. So those are kept for that command.
+ */
+static int apply_password(void *context, UNUSED struct buffer *error)
+{
+	struct node *node = context;
+	struct acl *acl = acl_of(node);
+	struct rights *rights = &acl->default_user->rights;
+	uint64_t change = config_sets_finished(node) + 1;
+
+	if (acl->replaced_in == change) {
+		rights_free(rights);
+		*rights = rights_copy(&acl->replaced);
+		return 0;
 	}
-	reply_error(call, "NOAUTH Authentication required.");
-	return VERDICT_REFUSED;
+	rights_free(&acl->replaced);
+	acl->replaced = rights_copy(rights);
+	acl->replaced_in = change;
+	rights_set_password(rights, span_of(acl->password));
+	return 0;
 }
 
-static void log_out(struct session *session, bool closing)
-{
-	if (!closing)
-		set_needs_auth(session, *auth_of(session->worker->node)->password);
-}
+static const char *const pubsub_defaults[] = { "resetchannels", "allchannels", NULL };
 
-static void opened(struct session *session)
-{
-	const struct auth *auth = auth_of(session->worker->node);
-
-	log_out(session, false);
-	if (!auth->protected_mode || *auth->password || session->stream->loopback)
-		return;
-	encode_line(
-		session_outbox(session), '-',
-		SPAN("DENIED Redis is running in protected mode: with no password set, it serves "
-		     "only clients on its own host. Set 'requirepass', or on a trusted network "
-		     "'protected-mode no'."));
-	counter_add(&session->worker->counters.rejected_connections, 1);
-	session_wrote(session);
-	session_close(session);
-}
-
-static const struct command commands[] = {
-	{ "auth", auth_command, .arity = -2,
-	  .flags =
-		  CMD_NO_SCRIPT | CMD_LOADING | CMD_STALE | CMD_FAST | CMD_NO_AUTH | CMD_ALLOW_BUSY,
-	  .categories = ACL_CONNECTION, .syntax = "[username] password",
-	  .summary = "Logs the connection in." },
-	{ 0 },
-};
-
-#define SETTINGS_OWNER struct auth
+#define SETTINGS_OWNER struct acl
 static const struct setting settings[] = {
-	SETTING_TEXT("requirepass", password, .flags = SETTING_SECRET,
-		     .help = "The password that clients must give to AUTH"),
+	SETTING_TEXT("requirepass", password, .flags = SETTING_SECRET, .apply = apply_password,
+		     .help = "The default user's password"),
 	SETTING_BOOL("protected-mode", protected_mode, .initial = true,
-		     .help = "While there is no password, serve only clients on this host; none on "
-			     "a DPDK port counts as one"),
+		     .help = "While the default user has no password, serve only clients on this "
+			     "host; none on a DPDK port counts as one"),
+	SETTING_TEXT("aclfile", path, .flags = SETTING_STARTUP_ONLY,
+		     .help = "The file of users that start-up, ACL LOAD and ACL SAVE use"),
+	SETTING_REPEATED("user", declared, .flags = SETTING_SECRET, .parse = declared_parse,
+			 .format = declared_format, .release = declared_release,
+			 .help = "A user's name and rules, as for ACL SETUSER"),
+	SETTING_ENUM("acl-pubsub-default", pubsub_default, .choices = pubsub_defaults,
+		     .help = "Whether a new user or selector starts with no channel or with all"),
+	SETTING_INT("acllog-max-len", log_entries_max, .initial = 128,
+		    .help = "How many entries ACL LOG keeps"),
 	{ 0 },
 };
 
 const struct feature acl_feature = {
-	.group = "connection",
-	.commands = COMMAND_TABLES(commands),
+	.group = "server",
+	.commands = COMMAND_TABLES(login_commands, acl_commands, acl_file_commands),
 	.settings = settings,
-	.state_size = sizeof(struct auth),
-	.opened = opened,
-	.reset = log_out,
-	.admit = admit,
+	.state_size = sizeof(struct acl),
+	.start = start,
+	.stop = stop,
+	.info = info,
+	.reset_stats = reset_stats,
+	.opened = login_opened,
+	.reset = login_reset,
+	.admit = login_admit,
 };
