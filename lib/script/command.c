@@ -1,4 +1,5 @@
 #include "script/command.h"
+#include "commands/acl/acl.h"
 
 #include "script/convert.h"
 
@@ -218,12 +219,11 @@ static int redis_acl_check_cmd(lua_State *lua)
 	struct call inner =
 		call_inner(outer, command_find(&outer->node->commands, argv, argc), argv, argc);
 
-	redirect(vm->run, &inner);
 	if (!inner.command)
 		return raise_error(lua, "ERR Invalid command passed to redis.acl_check_cmd()");
 	if (!command_takes(inner.command, argc))
 		return raise_error(lua, "ERR Wrong number of args for redis.acl_check_cmd()");
-	lua_pushboolean(lua, call_admit(&inner, FEATURE_ACL) == VERDICT_GO);
+	lua_pushboolean(lua, acl_permits(&inner));
 	return 1;
 }
 
