@@ -92,7 +92,7 @@ static size_t fields_of(size_t number, struct span fields[4], char digits[INTEGE
 static void check_entry(struct xstream_entry entry, size_t number)
 {
 	char expected[INTEGER_TEXT_MAX], digits[INTEGER_TEXT_MAX];
-	struct span fields[4];
+	struct span fields[4] = { 0 };
 
 	assert_true(xstream_id_equal(entry.id, id_of(number)));
 	assert_int_equal(entry.pairs, fields_of(number, fields, expected));
@@ -221,7 +221,7 @@ static void run_model(struct xstream_limits limits)
 	struct xstream *stream = xstream_create(&key, window);
 	struct xstream_group *group = xstream_group_add(stream, SPAN("g"), id_of(0), 0);
 	char digits[INTEGER_TEXT_MAX];
-	struct span fields[4];
+	struct span fields[4] = { 0 };
 
 	for (unsigned c = 0; c < CONSUMERS; c++)
 		xstream_consumer_add(group, consumer_names[c], 0);
