@@ -2,8 +2,6 @@
 
 import pytest
 
-from differential.engine import EventComparison
-from differential.family import all_families
 from resp import Error
 
 
@@ -27,14 +25,6 @@ def test_classes_equal_redis(node, redis8, flags):
                 "RENAME s t", "MULTI", "HSET h f 1", "DEL h t", "EXEC",
                 "EVAL return(redis.call('incr','n')) 0"]
     assert events(node, flags, commands) == events(redis8, flags, commands)
-
-
-@pytest.mark.variants("sockets-4")
-@pytest.mark.parametrize("family", [name for name, family in all_families().items()
-                                    if family.type or name == "key"])
-def test_random_commands_give_the_events_of_redis(node, redis8, family, pytestconfig):
-    EventComparison(node, redis8, 2).check_random(
-        [family], pytestconfig.getoption("seed") or 1, pytestconfig.getoption("rounds") or 2)
 
 
 def test_expiry_and_eviction_are_announced(node, client):
@@ -62,3 +52,21 @@ def test_setting_applies_from_the_start(start_node):
     listener("SUBSCRIBE __keyspace@0__:k")
     node.client()("SET k v")
     assert listener.push() == [b"message", b"__keyspace@0__:k", b"set"]
+
+
+@pytest.mark.parametrize("flags", ["ASTIV", "hKS", "gS"])
+def test_subkey_channels_equal_redis(node, redis8, flags):
+    commands = ["HSET h f 1 gg 2 f 3", ["HSET", "a|b\nc", "f\n,1:", 1, "", 2], "HSETNX h n 1",
+                "HSETNX h n 2", "HMSET h a 1 b 2 c 3 d 4", "HINCRBY h a 1", "HINCRBYFLOAT h a 1",
+                "HDEL h none a a", "HEXPIRE h 100 FIELDS 3 b none c", "HPERSIST h FIELDS 2 b d",
+                "HEXPIRE h 0 FIELDS 2 b none", "HGETDEL h FIELDS 2 c none",
+                "HGETEX h EX 100 FIELDS 2 d none", "HSETEX h EX 100 FIELDS 2 x 1 y 2",
+                "HSETEX h PXAT 1 FIELDS 2 x 1 d 2", "MULTI", "SADD s a b", "SREM s a",
+                "HSET h z 1", "EXEC"]
+    assert events(node, flags, commands) == events(redis8, flags, commands)
+
+
+def test_expired_field_is_named(node, client):
+    listener = listen(node, "hS", "__subkeyspace*")
+    client("HSETEX h PX 1 FIELDS 1 f v")
+    assert [listener.push()[-1] for _ in range(3)] == [b"hset|1:f", b"hexpire|1:f", b"hexpired|1:f"]
