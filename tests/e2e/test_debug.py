@@ -10,6 +10,10 @@ from waiting import wait_until
 
 pytestmark = pytest.mark.variants("sockets-4")
 
+LATER_MS = 4_102_444_800_000
+DATA = ["SET string x", "RPUSH list 1 b c", "SADD set 1 2", "ZADD zset 1 a", "HSET hash a x b y",
+        "XADD stream 1-1 a b"]
+
 
 def test_debug_is_off_by_default(start_node):
     client = start_node().client()
@@ -63,6 +67,41 @@ def test_active_expiry_can_be_stopped(client):
     kept = client.pipeline(["DBSIZE", "DEBUG OBJECT a", "DEBUG SET-ACTIVE-EXPIRE 1"])
     assert kept[0] == 1 and " encoding:int " in kept[1]
     wait_until(lambda: client("DBSIZE") == 0, "the key to be removed")
+
+
+def test_digest_ignores_form_order_and_lcores(client, start_node):
+    other = start_node(enable_debug_command="yes", hash_max_listpack_entries=0,
+                       set_max_intset_entries=0, set_max_listpack_entries=0,
+                       zset_max_listpack_entries=0, list_max_listpack_size=1).client()
+    for connection, step in ((client, 1), (other, -1)):
+        connection.pipeline([*DATA, "DEBUG POPULATE 1000"])
+        for n in range(50)[::step]:
+            connection.pipeline([f"SADD set {n}", f"HSET hash {n} {n}", f"ZADD zset {n}.5 {n}"])
+    assert client("OBJECT ENCODING zset") != other("OBJECT ENCODING zset")
+    assert client("DEBUG DIGEST") == other("DEBUG DIGEST") != "0" * 40
+
+
+def test_digest_sees_every_change(client):
+    changes = [
+        "PING", "APPEND string x", f"PEXPIREAT string {LATER_MS}",
+        f"PEXPIREAT string {LATER_MS + 1}", "RENAME string renamed", "MOVE renamed 1",
+        "LMOVE list list LEFT RIGHT", "SADD set 3", "ZINCRBY zset 0.001 a", "HSET hash a y b x",
+        f"HPEXPIREAT hash {LATER_MS} FIELDS 1 a", f"HPEXPIREAT hash {LATER_MS + 1} FIELDS 1 a",
+        "XADD stream 2-1 a b", "XGROUP CREATE stream group 0", "XSETID stream 9-9",
+        "XREADGROUP GROUP group me STREAMS stream >", "XACK stream group 1-1",
+    ]
+    client.pipeline(DATA)
+    seen = set()
+    for change in changes:
+        reply, digest = client.pipeline([change, "DEBUG DIGEST"])
+        assert not isinstance(reply, Error) and digest not in seen, change
+        seen.add(digest)
+
+
+def test_value_digest_ignores_the_name_but_not_the_type(client):
+    client.pipeline(["SET a x", "SET b x", "RPUSH c x", "SADD d x"])
+    a, b, c, d = client("DEBUG DIGEST-VALUE a b c d")
+    assert a == b and len({a, c, d}) == 3
 
 
 def test_log_keeps_a_message_on_one_line(node, client):

@@ -5,6 +5,7 @@ import random
 import pytest
 
 from resp import Error
+from waiting import wait_until
 
 pytestmark = pytest.mark.variants("sockets-4")
 
@@ -76,6 +77,25 @@ def test_only_a_fresh_count_is_a_change(node, client):
         client("WATCH k")
         assert other(count) == 1
         assert (client.pipeline(["MULTI", "PING", "EXEC"])[-1] or None) == outcome
+
+
+def test_a_count_leaves_a_blocked_client_waiting(node, client):
+    waiter = node.client()
+    waiter.send("BLMOVE k elsewhere LEFT LEFT 0")
+    wait_until(lambda: client.info("clients")["blocked_clients"] == "1", "the client to block")
+    assert client.pipeline(["PFADD k a", "PFCOUNT k", "DEL k", "RPUSH k x"]) == [1, 1, 1, 1]
+    assert waiter.reply() == b"x"
+
+
+def test_a_count_changes_nothing_while_writes_are_paused(node, client):
+    client("PFADD k a")
+    before = client("GET k")
+    client("CLIENT PAUSE 30000 WRITE")
+    counter = node.client()
+    counter.send("PFCOUNT k")
+    wait_until(lambda: client.info("clients")["blocked_clients"] == "1", "the count to wait")
+    assert client.pipeline(["GET k", "CLIENT UNPAUSE"]) == [before, "OK"]
+    assert counter.reply() == 1
 
 
 def test_a_count_does_not_alter_a_copy(client):

@@ -1,1 +1,1 @@
-command_sources += files('feature.c')
+command_sources += files('feature.c', 'order.c', 'pattern.c', 'request.c')
