@@ -1,0 +1,97 @@
+/* The feature's settings, and the node's loading state. */
+#include <inttypes.h>
+
+#include "persist/image/state.h"
+
+#define PROGRESS_PERIOD_NS (2 * NS_PER_S)
+
+void loading_begin(struct node *node, enum loading_mode mode, uint64_t total_bytes)
+{
+	struct images *images = images_of(node);
+
+	images->started_ns = images->logged_ns = clock_monotonic_ns();
+	images->started_unix_s = clock_unix_ns() / NS_PER_S;
+	images->total_bytes = total_bytes;
+	images->loaded_bytes = 0;
+	images->mode = mode;
+	node_listen(node, FEATURE_IMAGE, HOOKS_ADMIT, mode != LOADING_NONE);
+}
+
+void loading_end(struct node *node)
+{
+	images_of(node)->mode = LOADING_NONE;
+	node_listen(node, FEATURE_IMAGE, HOOKS_ADMIT, false);
+}
+
+enum loading_mode loading_mode(const struct node *node)
+{
+	return images_of(node)->mode;
+}
+
+void loading_advance(struct node *node, uint64_t bytes)
+{
+	struct images *images = images_of(node);
+	uint64_t loaded = images->loaded_bytes += bytes, total = images->total_bytes;
+	uint64_t now_ns = clock_monotonic_ns();
+
+	if (images->mode == LOADING_NONE || now_ns < images->logged_ns + PROGRESS_PERIOD_NS)
+		return;
+	images->logged_ns = now_ns;
+	if (total)
+		logger_print(LOGGER_NOTICE, "Loading: %" PRIu64 " of %" PRIu64 " MiB", loaded / MIB,
+			     total / MIB);
+	else
+		logger_print(LOGGER_NOTICE, "Loading: %" PRIu64 " MiB so far", loaded / MIB);
+}
+
+static enum verdict admit(struct call *call)
+{
+	enum loading_mode mode = loading_mode(call->node);
+	uint32_t flags = call->command->flags;
+
+	if (mode == LOADING_NONE ||
+	    (mode == LOADING_BLOCKING ? flags & CMD_LOADING : !(flags & CMD_NO_ASYNC_LOADING)))
+		return VERDICT_GO;
+	reply_error(call, "LOADING Redis is loading the dataset in memory");
+	return VERDICT_REFUSED;
+}
+
+static void info_progress(const struct images *images, struct buffer *text)
+{
+	uint64_t loaded = images->loaded_bytes, total = images->total_bytes;
+	double elapsed_s = (double)(clock_monotonic_ns() - images->started_ns) / NS_PER_S;
+	double share = total ? (double)MIN(loaded, total) / (double)total : 0;
+
+	buffer_printf(text,
+		      "loading_start_time:%" PRIu64 "\r\n"
+		      "loading_total_bytes:%" PRIu64 "\r\n"
+		      "loading_loaded_bytes:%" PRIu64 "\r\n"
+		      "loading_loaded_perc:%.2f\r\n"
+		      "loading_eta_seconds:%.0f\r\n",
+		      images->started_unix_s, total, loaded, 100 * share,
+		      share > 0 ? elapsed_s / share - elapsed_s : 1);
+}
+
+static void info(struct node *node, const char *section, struct buffer *text)
+{
+	const struct images *images = images_of(node);
+	enum loading_mode mode = images->mode;
+
+	if (strcmp(section, "persistence") != 0)
+		return;
+	buffer_printf(text,
+		      "loading:%d\r\n"
+		      "async_loading:%d\r\n"
+		      "rdb_last_load_keys_expired:%" PRIu64 "\r\n"
+		      "rdb_last_load_keys_loaded:%" PRIu64 "\r\n",
+		      mode == LOADING_BLOCKING, mode == LOADING_ASYNC, images->last_keys_expired,
+		      images->last_keys_loaded);
+	if (mode != LOADING_NONE)
+		info_progress(images, text);
+}
+
+const struct feature image_feature = {
+	.state_size = sizeof(struct images),
+	.info = info,
+	.admit = admit,
+};
