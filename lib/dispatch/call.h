@@ -125,6 +125,15 @@ void call_run(struct call *call);
  */
 void call_keep_alive(struct call *call);
 
+#define KEEP_ALIVE_STEPS 1024
+
+/* For every turn of a loop that may be long. `step` counts up or down. */
+static inline void call_keep_alive_at(struct call *call, size_t step)
+{
+	if (UNLIKELY(step % KEEP_ALIVE_STEPS == KEEP_ALIVE_STEPS - 1))
+		call_keep_alive(call);
+}
+
 /* Replies that use any slot that the call holds are to wait until this log position is safe. */
 void call_gate(struct call *call, uint64_t position);
 /* What a reply that used the slots held so far must wait for; for session_hold(). */

@@ -3,8 +3,21 @@
 
 #define SILENCED (SESSION_REPLY_OFF | SESSION_REPLY_SKIP | SESSION_REPLY_SKIP_NEXT)
 
+/* A web page can make a browser send this port an HTTP request, with commands in its body. */
+static bool is_http(const struct call *call)
+{
+	return span_is(call->argv[0], "post") || span_is(call->argv[0], "host:");
+}
+
 static NOINLINE enum verdict admit(struct call *call)
 {
+	if (!call->command && is_http(call)) {
+		logger_print(LOGGER_VERBOSE, "Closing client id=%lu: it speaks HTTP",
+			     call->session->id);
+		session_abort(call->session);
+		return VERDICT_HANDLED;
+	}
+
 	enum verdict verdict = call_check_syntax(call) ? VERDICT_GO : VERDICT_REFUSED;
 
 	FOR_EACH_BIT(id, call_admitters(call))

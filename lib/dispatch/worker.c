@@ -260,8 +260,9 @@ void call_keep_alive(struct call *call)
 	struct worker *worker = call->worker;
 	uint64_t now_ns = clock_monotonic_ns();
 
-	/* Under a freeze, settings and sessions may be half changed. */
-	if (worker->depth || now_ns - worker->now_ns < KEEP_ALIVE_NS ||
+	/* A woken call holds a claim that sessions spin on; under a freeze they may be half
+	 * changed. */
+	if (worker->depth || call->flags & CALL_WOKEN || now_ns - worker->now_ns < KEEP_ALIVE_NS ||
 	    (worker->has_token && worker->node->ceiling == PHASE_STILL))
 		return;
 

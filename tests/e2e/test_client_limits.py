@@ -49,3 +49,12 @@ def test_a_pipeline_longer_than_the_query_limit_is_served(client):
     client.send_raw(b"CLIENT REPLY OFF\r\n" + b"INCR n\r\n" * 500000 + b"CLIENT REPLY ON\r\n")
     assert client.reply() == "OK"
     assert client("GET n") == b"500000"
+
+
+@pytest.mark.parametrize("method", [b"POST", b"PUT"])
+def test_commands_in_an_http_body_never_run(node, client, method):
+    browser = node.client()
+    browser.send_raw(method + b" / HTTP/1.1\r\nHost: localhost\r\n\r\nSET k v\r\n")
+    with contextlib.suppress(ConnectionError):
+        browser.read_until_closed()
+    assert client("EXISTS k") == 0

@@ -3,7 +3,7 @@
  * calls blocking_wait() instead of replying. When one of the keys changes, the same handler runs
  * again, on the writer's lcore, with CALL_WOKEN and no session. That run either replies, which
  * ends the wait, or calls blocking_wait() again, which keeps the client's place and deadline.
- * Other lcores may be spinning until it returns, so it must not wait or call call_keep_alive().
+ * Other lcores may be spinning until it returns, so it must not wait.
  */
 #pragma once
 

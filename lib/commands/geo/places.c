@@ -102,7 +102,7 @@ static void describe(struct call *call, void (*present)(struct call *, struct ge
 			present(call, geo_point_of(score));
 		else
 			absent(call);
-		zset_keep_alive(call, i);
+		call_keep_alive_at(call, i);
 	}
 }
 

@@ -38,7 +38,7 @@ static void search_scores(struct search *search, struct geo_scores scores)
 				(struct match){ distance_m, iterator.score, zset_mark(&iterator) };
 			search->count++;
 		}
-		zset_keep_alive(search->call, search->steps++);
+		call_keep_alive_at(search->call, search->steps++);
 	}
 }
 
@@ -47,7 +47,7 @@ static int compare_matches(const void *left, const void *right, void *context)
 	const struct match *a = left, *b = right;
 	struct search *search = context;
 
-	zset_keep_alive(search->call, search->steps++);
+	call_keep_alive_at(search->call, search->steps++);
 	return search->query.order *
 	       ((a->distance_m > b->distance_m) - (a->distance_m < b->distance_m));
 }
@@ -88,7 +88,7 @@ static void reply_matches(const struct search *search)
 			reply_integer(call, (int64_t)match->score);
 		if (query->with_point)
 			geo_reply_point(call, geo_point_of(match->score));
-		zset_keep_alive(call, i);
+		call_keep_alive_at(call, i);
 	}
 }
 
@@ -104,7 +104,7 @@ static void store_matches(const struct search *search, const char *event)
 		zset_draft_add(&draft, zset_mark_name(match->mark, digits),
 			       query->stores_distance ? match->distance_m / query->unit_m
 						      : match->score);
-		zset_keep_alive(search->call, i);
+		call_keep_alive_at(search->call, i);
 	}
 	zset_store(search->call, query->destination, &draft, event);
 }

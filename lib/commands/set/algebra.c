@@ -71,10 +71,10 @@ static void pass_through(struct operation *operation, struct members source,
 		}
 		for (size_t i = 0; count && i < other_count; i++) {
 			count = sift(names, count, &others[i], present);
-			keep_alive_at(operation->call, steps++);
+			call_keep_alive_at(operation->call, steps++);
 		}
 		emit(operation, names, count);
-		keep_alive_at(operation->call, steps++);
+		call_keep_alive_at(operation->call, steps++);
 	}
 }
 
@@ -110,7 +110,7 @@ static void zip_integers(struct operation *operation, unsigned wanted_holders)
 	struct members *sets = operation->sets;
 	char digits[INTEGER_TEXT_MAX];
 
-	for (size_t step = 0;; keep_alive_at(operation->call, step++)) {
+	for (size_t step = 0;; call_keep_alive_at(operation->call, step++)) {
 		int64_t least = INT64_MAX;
 		unsigned holders = 0;
 
@@ -166,7 +166,7 @@ static void merge(struct call *call, struct key *merged, const struct members *s
 		struct members_iterator iterator = members_iterate(sets[i]);
 		struct member member;
 
-		for (; members_next(&iterator, &member); keep_alive_at(call, step++))
+		for (; members_next(&iterator, &member); call_keep_alive_at(call, step++))
 			set_add(merged, member.name, set_limits(call));
 	}
 }
@@ -232,7 +232,7 @@ static void store(struct call *call, const struct texts *names)
 		return;
 	}
 	set_reserve(&result, names->count, set_limits(call));
-	for (size_t i = 0; i < names->count; keep_alive_at(call, i++))
+	for (size_t i = 0; i < names->count; call_keep_alive_at(call, i++))
 		set_add_new(&result, texts_next(&cursor), set_limits(call));
 
 	enum type old_type = key_type(&destination);

@@ -115,7 +115,7 @@ static void pop_some(struct call *call, struct key *key, size_t count)
 		reply_bulk(call, name);
 		effect_note(call, &popped, name);
 		members_remove_at(key, at);
-		keep_alive_at(call, i);
+		call_keep_alive_at(call, i);
 	}
 	call_shrunk(call, key, EVENT_SET, "spop", !members_count(key->entry));
 	EFFECT_SEND(call, &popped, SPAN("SREM"), key->name);

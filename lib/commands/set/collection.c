@@ -14,7 +14,7 @@ static ALWAYS_INLINE void reply_each(struct call *call, struct members members, 
 	int64_t now_ms = field_clock_ms(call);
 	size_t step = 0;
 
-	for (const char *at; (at = members_step(&iterator)); keep_alive_at(call, step++))
+	for (const char *at; (at = members_step(&iterator)); call_keep_alive_at(call, step++))
 		if (!members_expired(&members, at, now_ms))
 			reply_member(call, &members, at, parts);
 }
@@ -42,7 +42,7 @@ static void scan_visit(void *context, void *at)
 	char digits[INTEGER_TEXT_MAX];
 	struct span name = members_name(&scan->members, at, digits);
 
-	keep_alive_at(scan->call, scan->met++);
+	call_keep_alive_at(scan->call, scan->met++);
 	if (members_expired(&scan->members, at, field_clock_ms(scan->call)) ||
 	    !scan_matches(&scan->options, name))
 		return;

@@ -5,15 +5,6 @@
 #include "commands/notify/notify.h"
 #include "types/set/members.h"
 
-#define KEEP_ALIVE_STEPS 1024
-
-/* In a loop that may be long, with the number of the step. */
-static inline void keep_alive_at(struct call *call, size_t step)
-{
-	if (UNLIKELY(step % KEEP_ALIVE_STEPS == KEEP_ALIVE_STEPS - 1))
-		call_keep_alive(call);
-}
-
 /* Fields that expire before this time are gone, as far as this call can tell. */
 static inline int64_t field_clock_ms(const struct call *call)
 {

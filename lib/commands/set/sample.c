@@ -40,7 +40,7 @@ void reply_random_member(struct call *call, const struct entry *entry)
 /* Whether to stop, after the reply with this number. */
 static bool must_stop(struct call *call, uint64_t step)
 {
-	keep_alive_at(call, step);
+	call_keep_alive_at(call, step);
 	return reply_overflowed(call);
 }
 
@@ -56,7 +56,7 @@ static void select_in_one_pass(const struct sample *sample)
 		ASSERT(at);
 		if (!is_live(call, &sample->members, at))
 			continue;
-		keep_alive_at(call, left);
+		call_keep_alive_at(call, left);
 		if (random_below(&call->worker->random, left--) < wanted) {
 			reply_member(call, &sample->members, at, sample->parts);
 			wanted--;
@@ -71,7 +71,7 @@ static void draw_from_list(const struct sample *sample)
 	const char **positions = mem_alloc(sample->live * sizeof(*positions));
 	struct call *call = sample->call;
 
-	for (size_t listed = 0; listed < sample->live; keep_alive_at(call, listed)) {
+	for (size_t listed = 0; listed < sample->live; call_keep_alive_at(call, listed)) {
 		positions[listed] = members_step(&iterator);
 		listed += is_live(call, &sample->members, positions[listed]);
 	}
@@ -118,7 +118,7 @@ static void draw(struct sample *sample, bool distinct)
 			    (distinct && !remember(sample, batch[i], drawn)))
 				continue;
 			reply_member(call, &sample->members, batch[i], sample->parts);
-			keep_alive_at(call, drawn++);
+			call_keep_alive_at(call, drawn++);
 		}
 	}
 	table_clear(&sample->many, NULL);

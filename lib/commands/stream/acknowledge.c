@@ -171,7 +171,7 @@ static void reply_listing(struct call *call, const struct idmap *map, const stru
 	for (const struct xstream_pending *pending = idmap_from(map, listing->low);
 	     pending && count < listing->most && !xstream_id_less(listing->high, pending->id);
 	     pending = idmap_after(map, pending->id)) {
-		xstream_step(call, steps++);
+		call_keep_alive_at(call, steps++);
 		if (!pending_is_idle(call, pending, listing->idle_ms))
 			continue;
 		reply_array(call, 4);

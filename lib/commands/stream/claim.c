@@ -171,7 +171,7 @@ static struct xstream_id scan_pending(struct call *call, const struct claim *cla
 	     steps--, pending = idmap_after(&group->pending, pending->id)) {
 		bool exists = xstream_find(group->stream, pending->id, &entry);
 
-		xstream_step(call, steps);
+		call_keep_alive_at(call, steps);
 		if (exists && !pending_is_idle(call, pending, claim->idle_ms))
 			continue;
 		*(struct xstream_id *)buffer_extend(exists ? &scan->idle : &scan->deleted,
@@ -191,7 +191,7 @@ static void reply_found(struct call *call, struct claim *claim, struct buffer *f
 		claim_one(call, claim, ids[i]);
 		if (deleted)
 			reply_id(call, ids[i]);
-		xstream_step(call, i);
+		call_keep_alive_at(call, i);
 	}
 	buffer_free(found);
 }

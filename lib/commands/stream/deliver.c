@@ -22,7 +22,7 @@ static void deliver_history(struct call *call, const struct read *read, const st
 			reply_id(call, pending->id);
 			reply_null_array(call);
 		}
-		xstream_step(call, count++);
+		call_keep_alive_at(call, count++);
 	}
 	reply_close_array(call, gap, count);
 }
@@ -37,7 +37,7 @@ static struct xstream_pending *next_idlest(struct call *call, struct xstream_gro
 	for (size_t steps = 0; pending && !xstream_find(group->stream, pending->id, &entry);
 	     steps++) {
 		pending = xstream_pending_idlest(group, pending);
-		xstream_step(call, steps);
+		call_keep_alive_at(call, steps);
 	}
 	return pending;
 }
@@ -52,7 +52,7 @@ static size_t choose_idle(struct call *call, const struct read *read, struct xst
 	while (count < read->most && (pending = next_idlest(call, group, pending)) &&
 	       pending_is_idle(call, pending, read->claim_idle_ms)) {
 		*(void **)buffer_extend(chosen, sizeof(void *)) = pending;
-		xstream_step(call, count++);
+		call_keep_alive_at(call, count++);
 	}
 	return count;
 }
@@ -124,13 +124,13 @@ void read_deliver(struct call *call, struct read *read, struct source *source)
 	reply_array(call, claimed + fresh);
 	for (size_t i = 0; i < claimed; i++) {
 		deliver_claimed(call, &member, ((void **)idle.data)[i]);
-		xstream_step(call, i);
+		call_keep_alive_at(call, i);
 	}
 	if (claimed)
 		buffer_free(&idle);
 	for (size_t i = 0; i < fresh && xstream_next(&iterator, &entry); i++) {
 		deliver_new(call, read, &member, entry);
-		xstream_step(call, i);
+		call_keep_alive_at(call, i);
 	}
 	if (fresh)
 		effect_position(call, &member);

@@ -10,7 +10,6 @@
 #define NAME_ARGS(name) SPAN_ARGS(name, 4 * KIB)
 
 /* Long loops keep the network alive once in this many steps. */
-#define XSTREAM_STEPS_PER_POLL 1024
 
 struct xstream_settings {
 	struct xstream_limits limits;
@@ -37,12 +36,6 @@ static inline struct xstream_window xstream_default_window(const struct call *ca
 {
 	return (struct xstream_window){ xstream_settings(call)->window_seconds,
 					xstream_settings(call)->window_receipts };
-}
-
-static inline void xstream_step(struct call *call, size_t step)
-{
-	if (UNLIKELY(step % XSTREAM_STEPS_PER_POLL == XSTREAM_STEPS_PER_POLL - 1))
-		call_keep_alive(call);
 }
 
 /* Ids */

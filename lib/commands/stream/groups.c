@@ -144,7 +144,7 @@ static void delete_consumer(struct call *call)
 	reply_integer(call, consumer ? (int64_t)consumer->pending.count : 0);
 	if (!consumer)
 		return;
-	while (!xstream_consumer_remove(group, consumer, XSTREAM_STEPS_PER_POLL))
+	while (!xstream_consumer_remove(group, consumer, KEEP_ALIVE_STEPS))
 		call_keep_alive(call);
 	xstream_altered(call, &key, "xgroup-delconsumer");
 }

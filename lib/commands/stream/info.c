@@ -41,7 +41,7 @@ static void reply_each(struct call *call, const struct table *table, size_t most
 	reply_array(call, table->count);
 	for (size_t i = 0; items[i]; i++) {
 		describe(call, items[i], most);
-		xstream_step(call, i);
+		call_keep_alive_at(call, i);
 	}
 	mem_free(items);
 }
@@ -71,7 +71,7 @@ static void pair_of_pending(struct call *call, const struct idmap *map, size_t m
 			reply_bulk(call, pending->consumer ? pending->consumer->name : SPAN(""));
 		reply_integer(call, pending->delivered_ms);
 		reply_integer(call, pending->deliveries);
-		xstream_step(call, most);
+		call_keep_alive_at(call, most);
 	}
 }
 

@@ -63,7 +63,7 @@ static void configure(struct call *call)
 	window.receipts = window.receipts ? window.receipts : stream->window.receipts;
 	if (window.seconds != stream->window.seconds ||
 	    window.receipts != stream->window.receipts) {
-		while (xstream_receipts_expire(stream, INT64_MAX, XSTREAM_STEPS_PER_POLL))
+		while (xstream_receipts_expire(stream, INT64_MAX, KEEP_ALIVE_STEPS))
 			call_keep_alive(call);
 		stream->window = window;
 		xstream_schedule(&key);

@@ -81,7 +81,7 @@ struct xstream_id id_list_at(struct call *call, struct id_list list, uint32_t in
 {
 	struct xstream_id id = XSTREAM_ID_MIN;
 
-	xstream_step(call, index);
+	call_keep_alive_at(call, index);
 	xstream_parse_id(call->argv[list.first + index], 0, &id);
 	return id;
 }
@@ -217,7 +217,7 @@ void reply_entries(struct call *call, struct xstream_iterator iterator, size_t c
 	reply_array(call, count);
 	for (size_t i = 0; i < count && xstream_next(&iterator, &entry); i++) {
 		reply_entry(call, entry, 2);
-		xstream_step(call, i);
+		call_keep_alive_at(call, i);
 	}
 }
 

@@ -50,7 +50,7 @@ void transaction_queue(struct call *call)
 	transaction->command_flags |= call->command->flags;
 	transaction->may_spread |= may_spread(call->command);
 	call->session->facts.queued_writes |=
-		!!(call->command->flags & (CMD_WRITE | CMD_MAY_REPLICATE));
+		!!(call_command_flags(call) & (CMD_WRITE | CMD_MAY_REPLICATE));
 	call->session->facts.queued_commands++;
 	call->session->facts.queued_bytes += size;
 }

@@ -50,7 +50,7 @@ static void apply(struct call *call, const struct zset_additions *additions, dou
 
 		added += outcome == ZSET_ADDED;
 		updated += outcome == ZSET_UPDATED;
-		zset_keep_alive(call, i);
+		call_keep_alive_at(call, i);
 	}
 	if (added || updated)
 		call_changed(call, &key, EVENT_ZSET, "zadd");

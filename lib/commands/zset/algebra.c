@@ -59,20 +59,20 @@ static ALWAYS_INLINE void visit_all(struct job *job, const struct operand *input
 		struct member member;
 
 		while (members_next(&iterator, &member) && visit(job, input, member.name, 1))
-			zset_keep_alive(job->call, job->steps++);
+			call_keep_alive_at(job->call, job->steps++);
 	} else {
 		struct zset_iterator iterator;
 
 		zset_iterate_all(&iterator, input->entry);
 		while (zset_next(&iterator) &&
 		       visit(job, input, zset_name(&iterator), iterator.score))
-			zset_keep_alive(job->call, job->steps++);
+			call_keep_alive_at(job->call, job->steps++);
 	}
 }
 
 static bool look_up(struct job *job, const struct operand *input, struct span name, double *score)
 {
-	zset_keep_alive(job->call, job->steps++);
+	call_keep_alive_at(job->call, job->steps++);
 	*score = 1;
 	return is_plain_set(input) ? set_contains(input->entry, name)
 				   : zset_score(input->entry, name, score);

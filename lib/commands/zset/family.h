@@ -17,15 +17,8 @@ static inline struct zset_limits zset_limits(const struct call *call)
 	return *(const struct zset_limits *)call_state(call, FEATURE_ZSET);
 }
 
-/* call_keep_alive(), where it is allowed. */
+/* call_keep_alive(), as a callback. */
 void zset_pulse(void *call);
-
-/* For every turn of a loop that may be long. `step` counts up or down. */
-static inline void zset_keep_alive(struct call *call, size_t step)
-{
-	if (UNLIKELY(step % ZSET_STEPS_PER_PULSE == ZSET_STEPS_PER_PULSE - 1))
-		zset_pulse(call);
-}
 
 static inline struct zset_draft zset_draft_for(struct call *call)
 {

@@ -36,7 +36,7 @@ static void several_scores(struct call *call)
 	reply_array(call, call->argc - 2);
 	for (uint32_t i = 2; i < call->argc; i++) {
 		reply_score(call, entry, call->argv[i]);
-		zset_keep_alive(call, i);
+		call_keep_alive_at(call, i);
 	}
 }
 
@@ -88,7 +88,7 @@ static void remove_members(struct call *call)
 		return;
 	for (uint32_t i = 2; key.entry && i < call->argc; i++) {
 		removed += zset_remove(&key, call->argv[i]);
-		zset_keep_alive(call, i);
+		call_keep_alive_at(call, i);
 	}
 	if (removed)
 		call_shrunk(call, &key, EVENT_ZSET, "zrem", !zset_length(key.entry));

@@ -144,7 +144,7 @@ static void store(struct call *call, struct zset_iterator *iterator)
 
 	while (zset_next(iterator)) {
 		zset_draft_add(&draft, zset_name(iterator), iterator->score);
-		zset_keep_alive(call, iterator->left);
+		call_keep_alive_at(call, iterator->left);
 	}
 	zset_store(call, 1, &draft, "zrangestore");
 }

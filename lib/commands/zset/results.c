@@ -4,8 +4,7 @@
 
 void zset_pulse(void *call)
 {
-	if (!(((struct call *)call)->flags & CALL_WOKEN))
-		call_keep_alive(call);
+	call_keep_alive(call);
 }
 
 void zset_reply_members(struct call *call, enum zset_shape shape, struct zset_iterator *iterator)
@@ -13,7 +12,7 @@ void zset_reply_members(struct call *call, enum zset_shape shape, struct zset_it
 	zset_reply_header(call, shape, iterator->left);
 	while (zset_next(iterator)) {
 		zset_reply_member(call, shape, zset_name(iterator), iterator->score);
-		zset_keep_alive(call, iterator->left);
+		call_keep_alive_at(call, iterator->left);
 	}
 }
 
@@ -24,7 +23,7 @@ void zset_reply_draft(struct call *call, enum zset_shape shape, const struct zse
 		const struct zset_member *member = zset_draft_items(draft)[i].member;
 
 		zset_reply_member(call, shape, zset_member_name(member), member->score);
-		zset_keep_alive(call, i);
+		call_keep_alive_at(call, i);
 	}
 }
 

@@ -25,7 +25,7 @@ static void reply_repeating(struct call *call, const struct entry *entry, size_t
 	for (size_t i = 0; i < count && !reply_overflowed(call); i++) {
 		draw(call, entry, &iterator);
 		zset_reply_member(call, shape, zset_name(&iterator), iterator.score);
-		zset_keep_alive(call, i);
+		call_keep_alive_at(call, i);
 	}
 }
 
@@ -44,7 +44,7 @@ static void reply_repeating_packed(struct call *call, const struct entry *entry,
 	for (size_t i = 0; i < count && !reply_overflowed(call); i++) {
 		at = names[random_below(&call->worker->random, length)];
 		zset_reply_member(call, shape, pack_text(at, digits), packed_score(pack_skip(at)));
-		zset_keep_alive(call, i);
+		call_keep_alive_at(call, i);
 	}
 	mem_free(names);
 }
@@ -58,7 +58,7 @@ static void reply_drawn(struct call *call, const struct entry *entry, size_t cou
 	for (size_t draws = 0; zset_draft_length(&draft) < count; draws++) {
 		draw(call, entry, &iterator);
 		zset_draft_find_or_add(&draft, zset_name(&iterator), iterator.score);
-		zset_keep_alive(call, draws);
+		call_keep_alive_at(call, draws);
 	}
 	zset_reply_draft(call, shape, &draft);
 	zset_draft_free(&draft);
@@ -77,7 +77,7 @@ static void reply_sifted(struct call *call, const struct entry *entry, size_t co
 			zset_reply_member(call, shape, zset_name(&iterator), iterator.score);
 			count--;
 		}
-		zset_keep_alive(call, iterator.left);
+		call_keep_alive_at(call, iterator.left);
 	}
 }
 
@@ -142,7 +142,7 @@ static void gather(void *context, void *member)
 
 	if (scan_matches(gathering->options, zset_member_name(member)))
 		*(void **)buffer_extend(&gathering->members, sizeof(member)) = member;
-	zset_keep_alive(gathering->call, gathering->seen++);
+	call_keep_alive_at(gathering->call, gathering->seen++);
 }
 
 /* Here alone, Redis gives seventeen digits. */
@@ -169,7 +169,7 @@ static void scan_large(struct call *call, const struct entry *entry, uint64_t cu
 	for (size_t i = 0; i < count; i++) {
 		reply_bulk(call, zset_member_name(members[i]));
 		reply_bulk(call, long_score_text(text, members[i]->score));
-		zset_keep_alive(call, i);
+		call_keep_alive_at(call, i);
 	}
 	buffer_free(&gathering.members);
 }
