@@ -7,9 +7,9 @@
 #include "dispatch/reply.h"
 
 enum open_flag {
-	OPEN_READ = 0,	     /* counts a hit or a miss, and counts as use for eviction */
-	OPEN_WRITE = 1 << 0, /* it may be changed */
-	OPEN_COUNTED = 1 << 1, /* with OPEN_WRITE: still counts a hit or a miss, as GETSET does */
+	OPEN_READ = 0,		/* counts a hit or a miss, and counts as use for eviction */
+	OPEN_WRITE = 1 << 0,	/* it may be changed */
+	OPEN_COUNTED = 1 << 1,	/* with OPEN_WRITE: still counts a hit or a miss, as GETSET does */
 	OPEN_NO_TOUCH = 1 << 2, /* does not count as use */
 	OPEN_QUIET = 1 << 3,	/* counts no hit or miss, and gives no miss event */
 };
@@ -70,12 +70,12 @@ static inline bool call_wants_effects(const struct call *call)
 	return node_listeners(call->node, HOOKS_EFFECT);
 }
 
-#define CALL_EFFECT(call, ...) \
-	do { \
-		if (UNLIKELY(call_wants_effects(call))) { \
-			const struct span effect_argv[] = { __VA_ARGS__ }; \
+#define CALL_EFFECT(call, ...)                                                 \
+	do {                                                                   \
+		if (UNLIKELY(call_wants_effects(call))) {                      \
+			const struct span effect_argv[] = { __VA_ARGS__ };     \
 			call_effect(call, effect_argv, COUNT_OF(effect_argv)); \
-		} \
+		}                                                              \
 	} while (0)
 
 /* What an entry's access bits say, for eviction and OBJECT. Each has meaning under its policy. */

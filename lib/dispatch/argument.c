@@ -18,8 +18,8 @@ bool argument_in_range(struct call *call, uint32_t index, int64_t least, int64_t
 	if (error || !is_integer)
 		reply_error(call, "%s", error ? error : ERROR_NOT_INTEGER);
 	else
-		reply_error(call, "ERR value is out of range, value must between %ld and %ld", least,
-			    most);
+		reply_error(call, "ERR value is out of range, value must between %ld and %ld",
+			    least, most);
 	return false;
 }
 

@@ -66,9 +66,10 @@ const struct setting engine_setting_rows[] = {
 	SETTING_CUSTOM("unixsocketperm", unix_permissions, .parse = parse_permissions,
 		       .format = format_permissions, .initial_text = "0", AT_START,
 		       .help = "That socket's mode, in octal; 0 leaves it to the umask"),
-	SETTING_TEXT("lcores", lcores, AT_START,
-		     .help = "CPU numbers for the data plane: `0`, `2-9`, `0,2,4` or `(0-3)@(0,1)`; "
-			     "empty chooses from the CPUs that the process may use"),
+	SETTING_TEXT(
+		"lcores", lcores, AT_START,
+		.help = "CPU numbers for the data plane: `0`, `2-9`, `0,2,4` or `(0-3)@(0,1)`; "
+			"empty chooses from the CPUs that the process may use"),
 	SETTING_TEXT("dpdk-device", dpdk_device, AT_START,
 		     .help = "A PCI address or virtual device, such as `0000:3b:00.0` or "
 			     "`net_af_xdp0,iface=s0`; empty serves on kernel sockets only"),

@@ -36,7 +36,8 @@ void encode_bulk_across(struct outbox *out, struct span bytes);
 
 static inline void encode_bulk(struct outbox *out, struct span bytes)
 {
-	if (UNLIKELY((size_t)(out->limit - out->cursor) < bytes.len + ENCODE_HEADER_MAX_BYTES + 2)) {
+	if (UNLIKELY((size_t)(out->limit - out->cursor) <
+		     bytes.len + ENCODE_HEADER_MAX_BYTES + 2)) {
 		encode_bulk_across(out, bytes);
 		return;
 	}

@@ -1,4 +1,5 @@
-/* The keyspace: slots, their tables, and the entries in them. It takes no lock and reads no clock. */
+/* The keyspace: slots, their tables, and the entries in them. It takes no lock and reads no clock.
+ */
 #pragma once
 
 #include "store/entry.h"

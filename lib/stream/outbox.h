@@ -79,7 +79,8 @@ void outbox_rewind(struct outbox *out, uint64_t position);
 /*
  * A place for a header that is known only later. Gaps are filled in the reverse of the order in
  * which they were left, with 1 to OUTBOX_INSERT_MAX_BYTES, and before the driver is given them.
- * Until then a gap counts as one byte. Rewinding to before a gap cancels it; to after, is not allowed.
+ * Until then a gap counts as one byte. Rewinding to before a gap cancels it; to after, is not
+ * allowed.
  */
 struct outbox_gap {
 	struct outbox_chunk *chunk;
