@@ -9,7 +9,7 @@ import sys
 import pytest
 import redis as redis_py
 
-from resp import encode
+from resp import as_dict, encode
 
 pytestmark = pytest.mark.variants("sockets-4", "dpdk-4")
 
@@ -67,11 +67,14 @@ def test_redis_py_reads_each_type(app):
 
 
 def test_redis_py_parses_the_reports(app):
+    app.config_set("slowlog-log-slower-than", 0)
     app.set("k", "v", ex=100)
+    assert app.slowlog_get(1)[0]["command"] == b"SET k v EX 100"
     info = app.info("all")
     assert (info["role"], info["loading"], info["db2"]["expires"]) == ("master", 0, 1)
     assert info["cmdstat_set"]["calls"] == 1
     assert app.client_info()["name"] == "app"
+    assert app.acl_getuser("default")["enabled"]
     assert app.memory_stats()["keys.count"] == 1
     assert app.command()["mset"]["step_count"] == 2
 
@@ -101,6 +104,20 @@ def test_a_session_store_hears_of_deletion_and_expiry(app):
         heard = [next(messages) for _ in range(2)]
     assert {message["channel"]: message["data"] for message in heard} == {
         b"__keyevent@2__:del": b"a", b"__keyevent@2__:expired": b"b"}
+
+
+def test_an_exporter_finds_its_sections_and_reports(client, redis8):
+    """redis_exporter tells INFO's lines apart by the exact title above them."""
+    def titles(connection):
+        return set(re.findall(r"^# (\w+)", connection("INFO ALL").decode(), re.M))
+
+    read = {"Server", "Clients", "Memory", "Persistence", "Stats", "Replication", "CPU",
+            "Commandstats", "Errorstats", "Latencystats", "Keyspace"}
+    assert read <= titles(client) & titles(redis8.client())
+    settings, latest, histograms, slow = client.pipeline(
+        ["CONFIG GET *", "LATENCY LATEST", "LATENCY HISTOGRAM info", "SLOWLOG LEN"])
+    assert as_dict(settings)[b"databases"] == b"16"
+    assert (latest, histograms[0], type(slow)) == ([], b"info", int)
 
 
 def test_cli_pipe_loads_a_file(cli, client):

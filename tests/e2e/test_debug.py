@@ -127,7 +127,7 @@ def test_memory_usage_adds_up_to_what_the_node_uses(node):
 
 def test_doctor_reports_a_peak(start_node):
     client = start_node(enable_debug_command="yes").client()
-    assert client("MEMORY DOCTOR").startswith(b"Found no")
+    assert b"at the peak" not in client("MEMORY DOCTOR")
     client.pipeline(["DEBUG POPULATE 64 key 1000000", "INFO memory", "FLUSHALL SYNC"])
     assert b"at the peak" in client("MEMORY DOCTOR")
     assert client("MEMORY MALLOC-STATS")

@@ -41,10 +41,10 @@ static void reply_action_help(struct call *call, const struct debug_action *acti
 		buffer_printf(&line, "%c", toupper(*letter));
 	if (action->syntax)
 		buffer_printf(&line, " %s", action->syntax);
-	reply_status(call, line.data);
+	encode_line(call->out, '+', buffer_span(&line));
 	line.len = 0;
 	buffer_printf(&line, "    %s", action->summary);
-	reply_status(call, line.data);
+	encode_line(call->out, '+', buffer_span(&line));
 	buffer_free(&line);
 }
 

@@ -34,6 +34,8 @@ static ALWAYS_INLINE void add_element(struct sorting *sorting, struct span text)
 
 	element->text = element->weight = keep(&sorting->texts, text);
 	sorting->places[sorting->count++].element = element;
+	if (UNLIKELY(sorting->count % ELEMENTS_BETWEEN_POLLS == 0))
+		call_keep_alive(sorting->call);
 }
 
 static void copy_list(struct sorting *sorting, const struct entry *entry, size_t skipped,
@@ -132,7 +134,7 @@ static bool put_in_order(struct sorting *sorting)
 		lookups_end(&lookups);
 		ordering.weights = sorting->weights.data;
 	}
-	return order_elements(sorting->places, sorting->count, &ordering);
+	return order_elements(sorting->call, sorting->places, sorting->count, &ordering);
 }
 
 static void output(void *context, const struct span *value)
@@ -162,6 +164,8 @@ static void output_all(struct sorting *sorting)
 	for (size_t i = sorting->first; i < sorting->end; i++) {
 		struct span text = extent_in(sorting->texts.data, sorting->places[i].element->text);
 
+		if (UNLIKELY((i + 1) % ELEMENTS_BETWEEN_POLLS == 0))
+			call_keep_alive(call);
 		if (!get_count)
 			output(sorting, &text);
 		else if (replying && reply_overflowed(call))

@@ -7,6 +7,7 @@
 #define SIGN_BIT (UINT64_C(1) << 63)
 
 struct sorter {
+	struct call *call;
 	struct ordering ordering;
 	struct ranked *places, *spare;
 };
@@ -41,7 +42,8 @@ static bool rank_numbers(struct ranked *places, size_t count, const struct order
 static size_t shared_prefix_len(const struct ranked *places, size_t count,
 				const struct ordering *ordering)
 {
-	struct span prefix = { 0 };
+	struct span prefix = SPAN("");
+	size_t seen = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		struct span weight = weight_of(ordering, places[i].element);
@@ -49,7 +51,7 @@ static size_t shared_prefix_len(const struct ranked *places, size_t count,
 
 		if (!has_weight(places[i].element))
 			continue;
-		if (!prefix.data)
+		if (seen++ == 0)
 			prefix = weight;
 		while (len < MIN(prefix.len, weight.len) && prefix.data[len] == weight.data[len])
 			len++;
@@ -121,6 +123,8 @@ static void sort_range(struct sorter *sorter, size_t first, size_t end)
 		sort_by_insertion(sorter, first, end);
 		return;
 	}
+	if (end - first >= ELEMENTS_BETWEEN_POLLS)
+		call_keep_alive(sorter->call);
 	for (size_t i = first; i < end; i++) {
 		least = MIN(least, places[i].rank);
 		most = MAX(most, places[i].rank);
@@ -146,9 +150,10 @@ static void sort_range(struct sorter *sorter, size_t first, size_t end)
 			sort_range(sorter, first, next[digit]);
 }
 
-bool order_elements(struct ranked *places, size_t count, const struct ordering *ordering)
+bool order_elements(struct call *call, struct ranked *places, size_t count,
+		    const struct ordering *ordering)
 {
-	struct sorter sorter = { *ordering, places };
+	struct sorter sorter = { call, *ordering, places };
 
 	if (ordering->alphabetic)
 		rank_texts(places, count, ordering);

@@ -1,7 +1,9 @@
 /* Putting SORT's elements in order: a radix sort on 64-bit ranks, with ties compared in full. */
 #pragma once
 
-#include "base/base.h"
+#include "dispatch/call.h"
+
+#define ELEMENTS_BETWEEN_POLLS 4096
 
 /* Part of a buffer that may yet move. */
 struct extent {
@@ -35,4 +37,5 @@ static inline struct span extent_in(const char *bytes, struct extent extent)
  * Orders by weight. Equal numbers go by their elements' text; equal text stays as it was. Returns
  * false if a weight should be a number and is not.
  */
-bool order_elements(struct ranked *places, size_t count, const struct ordering *ordering);
+bool order_elements(struct call *call, struct ranked *places, size_t count,
+		    const struct ordering *ordering);

@@ -8,26 +8,24 @@
 
 #define AVX2 __attribute__((target("avx2")))
 
-AVX2 static inline __m256i nth_register(__m256i groups, int nth)
-{
-	return _mm256_slli_epi32(groups, 2 * nth) & _mm256_set1_epi32((int)DENSE_MASK << 8 * nth);
-}
-
 AVX2 static void gather_vectors(const char *packed, struct hll_registers *registers)
 {
 	/* Each half is loaded from four bytes early, so that the last ends with the value. */
 	const __m256i spread = _mm256_broadcastsi128_si256(
-		_mm_setr_epi8(4, 5, 6, -1, 7, 8, 9, -1, 10, 11, 12, -1, 13, 14, 15, -1));
+		_mm_setr_epi8(4, 5, 5, 6, 7, 8, 8, 9, 10, 11, 11, 12, 13, 14, 14, 15));
 
+#pragma GCC unroll 4
 	for (unsigned i = 0; i < HLL_REGISTERS; i += VECTOR_REGISTERS, packed += PACKED_BYTES) {
 		__m256i *to = (__m256i *)(registers->values + i);
 		__m256i halves = _mm256_loadu2_m128i((const __m128i_u *)(packed + 8),
 						     (const __m128i_u *)(packed - 4));
-		__m256i groups = _mm256_shuffle_epi8(halves, spread);
+		/* Sixteen bits to a pair of registers; every other pair is four bits up. */
+		__m256i words = _mm256_shuffle_epi8(halves, spread);
+		__m256i pairs = _mm256_blend_epi16(words, _mm256_srli_epi16(words, 4), 0xaa);
+		__m256i first = pairs & _mm256_set1_epi16(DENSE_MASK);
+		__m256i second = _mm256_slli_epi16(pairs, 2) & _mm256_set1_epi16(DENSE_MASK << 8);
 
-		*to = _mm256_max_epu8(*to, nth_register(groups, 0) | nth_register(groups, 1) |
-						   nth_register(groups, 2) |
-						   nth_register(groups, 3));
+		*to = _mm256_max_epu8(*to, first | second);
 	}
 }
 
@@ -48,6 +46,7 @@ AVX2 static void pack_vectors(char *packed, const struct hll_registers *register
 		_mm_setr_epi8(0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, -1, -1, -1, -1));
 	const __m256i join_halves = _mm256_setr_epi32(0, 1, 2, 4, 5, 6, 7, 7);
 
+#pragma GCC unroll 4
 	for (unsigned i = 0; i < HLL_REGISTERS; i += VECTOR_REGISTERS, packed += PACKED_BYTES) {
 		__m256i bytes = *(const __m256i *)(registers->values + i);
 		__m256i pairs = _mm256_maddubs_epi16(bytes, _mm256_set1_epi16(1 | 1 << (8 + 6)));

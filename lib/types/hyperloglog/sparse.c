@@ -39,41 +39,54 @@ static __m128i bytes_from_bits(unsigned bits)
 	return _mm_cmpeq_epi8(spread & select, select);
 }
 
-/* The place after the runs that begin and end in the next CHUNK_BYTES. */
-static ALWAYS_INLINE struct sparse_place skip_chunk(const char *value, struct sparse_place place)
+/* The registers in the runs that end in a chunk, given where two-byte runs begin and end. */
+static ALWAYS_INLINE unsigned count_chunk(const char *chunk, unsigned head_bits, unsigned tail_bits)
 {
 	const __m128i zero = _mm_setzero_si128();
-	__m128i bytes = _mm_loadu_si128((const __m128i_u *)(value + place.at));
-	unsigned all_heads =
-		find_heads(_mm_movemask_epi8(_mm_cmpgt_epi8(bytes, _mm_set1_epi8(63))));
-	unsigned cut = all_heads >> (CHUNK_BYTES - 1), size = CHUNK_BYTES - cut;
-	unsigned whole_heads = all_heads & 0x7fff;
-	__m128i heads = bytes_from_bits(whole_heads), tails = _mm_slli_si128(heads, 1);
-	__m128i single = _mm_blendv_epi8(bytes, bytes & _mm_set1_epi8(3), bytes);
-	__m128i low = _mm_blendv_epi8(single, bytes, tails) & ~bytes_from_bits(all_heads);
-	__m128i high = bytes & heads & _mm_set1_epi8(0x3f);
+	__m128i bytes = _mm_loadu_si128((const __m128i_u *)chunk);
+	__m128i before = _mm_loadu_si128((const __m128i_u *)(chunk - 1));
+	__m128i tails = bytes_from_bits(tail_bits);
+	__m128i ranked = _mm_cmplt_epi8(bytes, zero) & ~tails;
+	__m128i low = bytes & ~(ranked & _mm_set1_epi8(~3)) & ~bytes_from_bits(head_bits);
+	__m128i high = before & tails & _mm_set1_epi8(0x3f);
 	__m128i sums = _mm_sad_epu8(low, zero) + (_mm_sad_epu8(high, zero) << 8);
 
-	return (struct sparse_place){
-		.at = place.at + size,
-		.previous_at = place.at + size - 1 - (whole_heads >> (size - 2) & 1),
-		.index = place.index + sums[0] + sums[1] + size - __builtin_popcount(whole_heads),
-	};
+	return sums[0] + sums[1] + CHUNK_BYTES - __builtin_popcount(head_bits);
+}
+
+/* Passes whole chunks of runs that lie before this register. */
+static ALWAYS_INLINE struct sparse_place skip_chunks(struct span value, struct sparse_place place,
+						     unsigned index)
+{
+	size_t at = place.at;
+	unsigned cut = 0; /* 1 if the last chunk ended in the middle of a run */
+	unsigned last_tails = 0;
+
+	for (; at + CHUNK_BYTES <= value.len; at += CHUNK_BYTES) {
+		__m128i bytes = _mm_loadu_si128((const __m128i_u *)(value.data + at));
+		unsigned candidates = _mm_movemask_epi8(_mm_cmpgt_epi8(bytes, _mm_set1_epi8(0x3f)));
+		unsigned heads = find_heads(candidates & ~cut), tails = heads << 1 | cut;
+		unsigned end = place.index + count_chunk(value.data + at, heads, tails);
+
+		if (end > index)
+			break;
+		place.index = end;
+		cut = tails >> CHUNK_BYTES;
+		last_tails = tails;
+	}
+	if (at != place.at) {
+		place.at = at - cut;
+		place.previous_at = place.at - 1 - (last_tails >> (CHUNK_BYTES - 1 - cut) & 1);
+	}
+	return place;
 }
 
 /* Finds the run with this register. `*from` becomes a place that a change there leaves valid. */
 static ALWAYS_INLINE bool locate(struct span value, struct sparse_place *from, unsigned index,
 				 struct sparse_place *found, struct sparse_run *run)
 {
-	struct sparse_place place = *from;
+	struct sparse_place place = skip_chunks(value, *from, index);
 
-	while (place.at + CHUNK_BYTES <= value.len) {
-		struct sparse_place next = skip_chunk(value.data, place);
-
-		if (next.index > index)
-			break;
-		place = next;
-	}
 	for (*from = SPARSE_START; place.at < value.len;) {
 		*run = sparse_run_at(value, place.at);
 		if (index < place.index + run->length) {
