@@ -18,8 +18,8 @@ dpdk = dependency('libdpdk', include_type: 'system')
 root_include = include_directories('lib', 'drivers')
 
 # In dependency order: a library uses only those before it.
-foreach name : ['base', 'stats', 'resp', 'config', 'stream', 'tcp', 'store', 'types', 'log',
-                'session', 'dispatch', 'commands', 'script', 'persist']
+foreach name : ['base', 'stats', 'resp', 'config', 'stream', 'tcp', 'store', 'types', 'rdb',
+                'log', 'session', 'dispatch', 'commands', 'script', 'persist']
   subdir('lib' / name)
 endforeach
 subdir('drivers/socket')

@@ -82,3 +82,6 @@ static inline bool call_wants_effects(const struct call *call)
 uint64_t access_idle_s(const struct entry *entry, int64_t now_ms);
 unsigned access_frequency(const struct access_policy *policy, const struct entry *entry,
 			  int64_t now_ms);
+/* The bits for an entry that is restored with this history. Either part is negative if unknown. */
+uint32_t access_restored(const struct access_policy *policy, int64_t now_ms, int64_t idle_s,
+			 int64_t frequency);

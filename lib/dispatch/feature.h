@@ -16,6 +16,7 @@ enum feature_id {
 	FEATURE_ACL,
 	FEATURE_EVICTION,
 	FEATURE_JOURNAL,
+	FEATURE_IMAGE, /* it stops after those who load images do */
 	FEATURE_PERSIST,
 	FEATURE_REPLICATION,
 	FEATURE_PUBSUB,

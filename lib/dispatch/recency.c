@@ -45,3 +45,14 @@ uint32_t recency_counted(struct call *call, const struct entry *entry)
 		count++;
 	return (uint32_t)minute_of(call->now_ms) << COUNT_BITS | count;
 }
+
+uint32_t access_restored(const struct access_policy *policy, int64_t now_ms, int64_t idle_s,
+			 int64_t frequency)
+{
+	const int64_t period = INT64_C(1) << ENTRY_ACCESS_BITS;
+
+	if (policy->by_frequency)
+		return (uint32_t)minute_of(now_ms) << COUNT_BITS |
+		       (frequency < 0 ? COUNT_INITIAL : (uint8_t)frequency);
+	return (uint64_t)(now_ms / MS_PER_S - MIN(MAX(idle_s, 0), period - 2)) % period;
+}

@@ -1,5 +1,6 @@
 #include "commands/commands.h"
 #include "engine/internal.h"
+#include "persist/image/image.h"
 #include "persist/journal.h"
 #include "persist/snapshot.h"
 #include "script/script.h"
@@ -8,6 +9,7 @@ static const struct feature *const features[FEATURE_COUNT] = {
 	[FEATURE_ACL] = &acl_feature,
 	[FEATURE_EVICTION] = &eviction_feature,
 	[FEATURE_JOURNAL] = &journal_feature,
+	[FEATURE_IMAGE] = &image_feature,
 	[FEATURE_PUBSUB] = &pubsub_feature,
 	[FEATURE_SCRIPT] = &script_feature,
 	[FEATURE_CONNECTION] = &connection_feature,

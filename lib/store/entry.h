@@ -36,11 +36,27 @@ struct entry {
 	uint8_t lengths[];
 };
 
+/* What a value has that not every version of the RDB format can hold. */
+enum trait {
+	TRAIT_STREAM = 1 << 0,
+	TRAIT_CONSUMERS = 1 << 1,
+	TRAIT_FIELD_EXPIRY = 1 << 2,
+	TRAIT_IDEMPOTENCY = 1 << 3, /* receipts, or a window other than the usual one */
+	TRAIT_RELEASED_ENTRIES = 1 << 4,
+};
+
+#define TRAIT_COUNT 5
+
 /* The first member of every large collection. */
 struct object {
 	const struct object_ops *ops;
 	int64_t members_due_ms;
+	uint8_t traits; /* a stream keeps each that it has ever had */
 };
+
+void object_set_traits(struct object *object, unsigned traits, bool on);
+/* Those of every object in the process, flushed ones too until they are freed. */
+unsigned object_traits_in_use(void);
 
 struct object_ops {
 	/* May run on a control thread. */

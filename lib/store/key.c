@@ -11,6 +11,25 @@ struct doomed {
 	size_t bytes;
 };
 
+static _Atomic size_t objects_by_trait[TRAIT_COUNT];
+
+void object_set_traits(struct object *object, unsigned traits, bool on)
+{
+	FOR_EACH_BIT(bit, traits & (on ? ~object->traits : object->traits)) {
+		objects_by_trait[bit] += on ? 1 : SIZE_MAX;
+		object->traits ^= 1U << bit;
+	}
+}
+
+unsigned object_traits_in_use(void)
+{
+	unsigned traits = 0;
+
+	for (unsigned bit = 0; bit < TRAIT_COUNT; bit++)
+		traits |= (unsigned)(objects_by_trait[bit] != 0) << bit;
+	return traits;
+}
+
 const char *type_name(enum type type)
 {
 	static const char *const names[] = { "string", "list", "set", "zset", "hash", "stream" };
@@ -43,6 +62,7 @@ static void release_object(struct object *object, struct keyspace *keyspace)
 {
 	size_t bytes = keyspace ? object->ops->memory(object) : 0;
 
+	object_set_traits(object, object->traits, false);
 	if (bytes < REAP_MIN_BYTES) {
 		object->ops->destroy(object);
 		return;
@@ -251,6 +271,8 @@ void key_set_members_due(struct key *key, int64_t due_ms)
 		return;
 	count_timers(key, -1);
 	entry->timed_members = due_ms != EXPIRY_NONE;
+	if (entry->type == TYPE_HASH)
+		object_set_traits(entry_object(entry), TRAIT_FIELD_EXPIRY, entry->timed_members);
 	count_timers(key, 1);
 	if (key->shelf)
 		table_replace(&key->shelf->table, key->hash, entry, entry, entry_is_timed(entry));
@@ -290,6 +312,7 @@ static void assign(struct key *to, const struct entry *from, bool duplicate)
 		struct object *object = duplicate ? source->ops->copy(source) : source;
 
 		object->members_due_ms = source->members_due_ms;
+		object_set_traits(object, source->traits, true);
 		key_set_object(to, from->type, object, expiry_ms);
 	}
 }

@@ -120,8 +120,6 @@ void info_persistence(struct node *node, struct buffer *text)
 	for (unsigned i = 0; i < node->worker_count; i++)
 		changes += counter_read(&node->workers[i]->lcore_counters.changes);
 	buffer_printf(text,
-		      "loading:0\r\n"
-		      "async_loading:0\r\n"
 		      "rdb_changes_since_last_save:%" PRIu64 "\r\n"
 		      "rdb_bgsave_in_progress:0\r\n"
 		      "aof_enabled:0\r\n"

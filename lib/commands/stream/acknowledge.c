@@ -67,12 +67,11 @@ static bool refuse_one(struct xstream_group *group, struct xstream_id id,
 	struct xstream_pending *pending = idmap_find(&group->pending, id);
 	struct xstream_entry entry;
 
-	if (pending)
-		xstream_pending_assign(group, pending, NULL, 0);
-	else if (refusal->force && xstream_find(group->stream, id, &entry))
+	if (!pending && refusal->force && xstream_find(group->stream, id, &entry))
 		pending = xstream_pending_add(group, id, NULL, 0);
-	else
+	if (!pending)
 		return false;
+	xstream_pending_assign(group, pending, NULL, 0);
 	if (refusal->deliveries != XSTREAM_UNKNOWN)
 		pending->deliveries = refusal->deliveries;
 	else if (refusal->silent && pending->deliveries)

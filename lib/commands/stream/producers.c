@@ -65,7 +65,7 @@ static void configure(struct call *call)
 	    window.receipts != stream->window.receipts) {
 		while (xstream_receipts_expire(stream, INT64_MAX, KEEP_ALIVE_STEPS))
 			call_keep_alive(call);
-		stream->window = window;
+		xstream_set_window(stream, window);
 		xstream_schedule(&key);
 		xstream_altered(call, &key, NULL);
 	}

@@ -23,6 +23,7 @@ struct xstream_consumer *xstream_consumer_add(struct xstream_group *group, struc
 
 	consumer->seen_ms = now_ms;
 	consumer->active_ms = XSTREAM_UNKNOWN;
+	object_set_traits(&group->stream->object, TRAIT_CONSUMERS, true);
 	group->stream->bytes += sizeof(*consumer) + name.len;
 	return consumer;
 }
@@ -123,6 +124,8 @@ void xstream_pending_assign(struct xstream_group *group, struct xstream_pending 
 {
 	detach(group, pending);
 	attach(group, pending, consumer, delivered_ms);
+	if (!consumer)
+		object_set_traits(&group->stream->object, TRAIT_RELEASED_ENTRIES, true);
 }
 
 bool xstream_acknowledge(struct xstream_group *group, struct xstream_id id)

@@ -2,6 +2,7 @@
 
 struct xstream_producers *xstream_producers(struct xstream *stream)
 {
+	object_set_traits(&stream->object, TRAIT_IDEMPOTENCY, true);
 	if (!stream->producers)
 		stream->producers = mem_zalloc(sizeof(*stream->producers));
 	return stream->producers;

@@ -15,6 +15,13 @@ struct xstream_window {
 	uint32_t seconds, receipts;
 };
 
+#define XSTREAM_WINDOW_USUAL 100 /* of both */
+
+static inline bool xstream_window_is_usual(struct xstream_window window)
+{
+	return window.seconds == XSTREAM_WINDOW_USUAL && window.receipts == XSTREAM_WINDOW_USUAL;
+}
+
 struct xstream_receipt {
 	struct span name; /* the producer's own id for the message */
 	struct xstream_id id;

@@ -42,8 +42,17 @@ static struct xstream *allocate(struct xstream_window window)
 	static const struct object_ops ops = { destroy, copy, memory };
 	struct xstream *stream = mem_alloc(sizeof(*stream));
 
-	*stream = (struct xstream){ .object.ops = &ops, .window = window };
+	*stream = (struct xstream){ .object.ops = &ops };
+	object_set_traits(&stream->object, TRAIT_STREAM, true);
+	xstream_set_window(stream, window);
 	return stream;
+}
+
+void xstream_set_window(struct xstream *stream, struct xstream_window window)
+{
+	stream->window = window;
+	if (!xstream_window_is_usual(window))
+		object_set_traits(&stream->object, TRAIT_IDEMPOTENCY, true);
 }
 
 struct xstream *xstream_create(struct key *key, struct xstream_window window)

@@ -36,6 +36,7 @@ static inline struct xstream *xstream_of(const struct entry *entry)
 
 /* Replaces any value and expiry time of the key, which may be a scratch one, with a new stream. */
 struct xstream *xstream_create(struct key *key, struct xstream_window window);
+void xstream_set_window(struct xstream *stream, struct xstream_window window);
 /* Sets the key's members' due time, after a change to receipts or to `claim_due_ms`. */
 void xstream_schedule(struct key *key);
 
