@@ -1,0 +1,186 @@
+/* Which node a voter takes for the primary, and which it would have in its place. */
+#include "failover/voter_state.h"
+
+/* Beyond down-after: the time that a failover with a leader gets before voters act without one. */
+#define LEADER_GRACE_MS 1000
+
+#define FOR_EACH_PEER(peer, voter)                     \
+	for (const struct peer *peer = (voter)->peers; \
+	     peer < (voter)->peers + (voter)->peer_count; peer++)
+
+const struct peer *voter_peer(const struct voter *voter, uint64_t seat)
+{
+	FOR_EACH_PEER(peer, voter)
+	{
+		if (peer->seat == seat)
+			return peer;
+	}
+	return NULL;
+}
+
+/* A node that answers at two addresses counts once. */
+uint64_t voter_live_nodes(const struct voter *voter, uint64_t now_ms)
+{
+	struct roster live;
+
+	live.count = 0;
+	FOR_EACH_PEER(peer, voter)
+	{
+		if (peer_is_fresh(peer, now_ms) && !roster_has(&live, peer->status.id))
+			roster_add(&live, (struct party){ peer->seat, peer->status.id });
+	}
+	return live.count;
+}
+
+const struct peer *voter_serving_peer(const struct voter *voter, uint64_t now_ms)
+{
+	const struct peer *serving = NULL;
+
+	FOR_EACH_PEER(peer, voter)
+	{
+		if (!(peer->status.flags & STATUS_SERVING) || !peer_is_fresh(peer, now_ms) ||
+		    peer->status.epoch != voter->newest.stamp.epoch)
+			continue;
+		if (peer->seat == voter->primary_seat)
+			return voter->view.primary_down ? NULL : peer;
+		serving = peer;
+	}
+	return serving;
+}
+
+const char *voter_primary(const struct voter *voter, uint64_t now_ms)
+{
+	const struct peer *peer = voter_guards(voter) ? voter_serving_peer(voter, now_ms) : NULL;
+
+	return peer ? peer->address : NULL;
+}
+
+static bool is_ahead(const struct status *a, const struct status *b)
+{
+	if ((a->flags ^ b->flags) & STATUS_HAS_DATA)
+		return a->flags & STATUS_HAS_DATA;
+	return a->data_epoch != b->data_epoch ? a->data_epoch > b->data_epoch
+					      : a->offset > b->offset;
+}
+
+/* Every member has every acknowledged write, so the operator's preference can come first. */
+static bool is_better_member(const struct status *a, const struct status *b)
+{
+	if (a->priority != b->priority)
+		return a->priority - 1 < b->priority - 1; /* 0 is last */
+	if (a->data_epoch != b->data_epoch)
+		return a->data_epoch > b->data_epoch;
+	return a->offset != b->offset ? a->offset > b->offset : a->id < b->id;
+}
+
+static const struct peer *best_member(const struct voter *voter, uint64_t other_than_seat,
+				      uint64_t now_ms)
+{
+	const struct peer *best = NULL;
+
+	FOR_EACH_PEER(peer, voter)
+	{
+		const struct status *status = &peer->status;
+
+		if (peer->seat != other_than_seat && peer_is_fresh(peer, now_ms) &&
+		    status->flags & STATUS_READY &&
+		    roster_has(&voter->newest.members, status->id) &&
+		    (status->priority || status->flags & STATUS_PRIMARY) &&
+		    (!best || is_better_member(status, &best->status)))
+			best = peer;
+	}
+	return best;
+}
+
+const char *voter_choice(const struct voter *voter, uint64_t now_ms)
+{
+	const struct peer *peer = best_member(voter, voter->primary_seat, now_ms);
+
+	return peer ? peer->address : NULL;
+}
+
+/* Only an answer proves it: a member that cannot be reached may still have its data. */
+static bool all_members_are_lost(const struct voter *voter, uint64_t now_ms)
+{
+	const struct roster *members = &voter->newest.members;
+
+	for (unsigned i = 0; i < members->count; i++) {
+		const struct peer *peer = voter_peer(voter, members->parties[i].seat);
+
+		if (!peer_is_fresh(peer, now_ms) || peer->status.id == members->parties[i].id)
+			return false;
+	}
+	return true;
+}
+
+/* The node with the latest data. An empty one has to wait until every node has been heard. */
+static const struct peer *best_survivor(const struct voter *voter, uint64_t now_ms)
+{
+	const struct peer *best = NULL;
+
+	FOR_EACH_PEER(peer, voter)
+	{
+		if (!peer_is_fresh(peer, now_ms))
+			continue;
+		if (!(peer->status.flags & STATUS_READY))
+			return NULL;
+		if (!best || is_ahead(&peer->status, &best->status) ||
+		    (!is_ahead(&best->status, &peer->status) && best->seat != voter->primary_seat &&
+		     (peer->seat == voter->primary_seat || peer->seat < best->seat)))
+			best = peer;
+	}
+	if (best && !(best->status.flags & STATUS_HAS_DATA) &&
+	    voter_live_nodes(voter, now_ms) < voter->view.node_count)
+		return NULL;
+	return best;
+}
+
+/* With no record in force it is the host's primary, unless a node has data of an earlier group. */
+static const struct peer *founder(const struct voter *voter, uint64_t now_ms)
+{
+	const struct peer *primary = voter_peer(voter, voter->primary_seat);
+
+	if (voter->stock || !peer_is_fresh(primary, now_ms))
+		return NULL;
+	FOR_EACH_PEER(peer, voter)
+	{
+		if (!voter->newest.stamp.epoch && peer->status.data_epoch)
+			return best_survivor(voter, now_ms);
+	}
+	return primary->status.flags & STATUS_PRIMARY ? primary : NULL;
+}
+
+static bool is_headless(const struct voter *voter, uint64_t now_ms)
+{
+	return !voter_serving_peer(voter, now_ms) &&
+	       (voter->view.primary_down ||
+		peer_is_fresh(voter_peer(voter, voter->primary_seat), now_ms));
+}
+
+struct nomination voter_nominate(struct voter *voter, uint64_t now_ms)
+{
+	if (!voter_guards(voter))
+		return (struct nomination){ founder(voter, now_ms), true };
+	if (!is_headless(voter, now_ms)) {
+		voter->headless_since_ms = 0;
+		voter->warned = false;
+		return (struct nomination){ 0 };
+	}
+	if (!voter->headless_since_ms)
+		voter->headless_since_ms = now_ms;
+	if (now_ms < voter->headless_since_ms + voter->view.down_after_ms + LEADER_GRACE_MS)
+		return (struct nomination){ 0 };
+
+	bool afresh = all_members_are_lost(voter, now_ms);
+	const struct peer *peer =
+		afresh ? best_survivor(voter, now_ms) : best_member(voter, 0, now_ms);
+
+	if (!peer && !voter->warned) {
+		voter->warned = true;
+		voter->ops->notice(voter->host,
+				   "No reachable node is known to have every acknowledged write. "
+				   "Waiting for one; INSYNC FORCE on a node promotes it, and may "
+				   "lose writes");
+	}
+	return (struct nomination){ peer, afresh };
+}
