@@ -169,27 +169,34 @@ void session_abort(struct session *session)
 	session_close(session);
 }
 
+bool output_limit_is_passed(const struct output_limit *limit, size_t len, uint64_t now_ns,
+			    uint64_t *over_soft_ns)
+{
+	if (limit->hard_bytes && len >= (size_t)limit->hard_bytes)
+		return true;
+	if (!limit->soft_bytes || len < (size_t)limit->soft_bytes) {
+		if (*over_soft_ns)
+			*over_soft_ns = 0;
+		return false;
+	}
+	if (!*over_soft_ns)
+		*over_soft_ns = now_ns;
+	return (now_ns - *over_soft_ns) / NS_PER_S > (uint64_t)limit->soft_s;
+}
+
+/* What a replica has yet to receive is mostly in the log, so its feeder applies its limit. */
 static bool is_over_limit(struct session *session, size_t len)
 {
 	enum client_class class = session->flags & SESSION_SUBSCRIBED ? CLIENT_PUBSUB
-				  : session->flags & (SESSION_MONITOR | SESSION_REPLICA)
-					  ? CLIENT_REPLICA
-					  : CLIENT_NORMAL;
+				  : session->flags & SESSION_MONITOR  ? CLIENT_REPLICA
+								      : CLIENT_NORMAL;
 	const struct output_limit *limit = &session->worker->node->settings.output_limits[class];
 	uint64_t now_ns = session->worker->now_ns;
 
 	if (session->flags & SESSION_NEEDS_AUTH)
 		return len > UNAUTHENTICATED_OUTPUT_BYTES_MAX;
-	if (limit->hard_bytes && len >= (size_t)limit->hard_bytes)
-		return true;
-	if (!limit->soft_bytes || len < (size_t)limit->soft_bytes) {
-		if (session->over_soft_limit_ns)
-			session->over_soft_limit_ns = 0;
-		return false;
-	}
-	if (!session->over_soft_limit_ns)
-		session->over_soft_limit_ns = now_ns;
-	return (now_ns - session->over_soft_limit_ns) / NS_PER_S > (uint64_t)limit->soft_s;
+	return !(session->flags & SESSION_REPLICA) &&
+	       output_limit_is_passed(limit, len, now_ns, &session->over_soft_limit_ns);
 }
 
 bool session_exceeds_output_limit(struct session *session)

@@ -179,9 +179,10 @@ uint64_t call_gate_position(struct call *call)
 	const struct worker *worker = call->worker;
 	const struct node *node = call->node;
 
+	/* Even with no gate: the client that gets the reply may go on to WAIT. */
+	RUN_HOOKS(node, FEATURE_BIT(FEATURE_JOURNAL), settle, call);
 	if (!node->gate_keepers)
 		return 0;
-	RUN_HOOKS(node, FEATURE_BIT(FEATURE_JOURNAL), settle, call);
 
 	uint64_t position = node->gate_floor;
 

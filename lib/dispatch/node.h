@@ -17,6 +17,10 @@ struct output_limit {
 	int64_t hard_bytes, soft_bytes, soft_s; /* 0 for none */
 };
 
+/* `*over_soft_ns` remembers when the soft limit was passed, and starts as 0. */
+bool output_limit_is_passed(const struct output_limit *limit, size_t len, uint64_t now_ns,
+			    uint64_t *over_soft_ns);
+
 /* Settings, here and in features, change only while the other lcores are frozen. */
 struct node_settings {
 	int64_t databases;
@@ -84,6 +88,7 @@ struct node {
 	bool locking;	       /* slots are taken; false with one lcore and no gate */
 	unsigned gate_keepers; /* a bit for each that is in force */
 	bool many_numa_nodes;
+	bool is_replica; /* changes only while the other lcores are frozen */
 	_Atomic uint64_t listening[HOOK_GROUP_COUNT];
 	/* While not zero, expired keys read as absent but stay, and nothing is evicted. */
 	_Atomic unsigned keep_data;

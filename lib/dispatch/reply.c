@@ -5,14 +5,14 @@
 #define QUOTED_BYTES_MAX 128
 #define INNER_REPLY_BYTES_MAX GIB
 
-static void count_error(struct worker *worker, struct span text)
+static void count_error(struct worker *worker, struct span text, int sign)
 {
 	struct error_stats *errors = &worker->errors;
 	const char *space = memchr(text.data, ' ', MIN(text.len, ERROR_PREFIX_BYTES_MAX));
 	struct span prefix = space ? (struct span){ text.data, space - text.data } : SPAN("ERR");
 	unsigned count = errors->count, row = 0;
 
-	counter_add(&worker->counters.total_error_replies, 1);
+	counter_add(&worker->counters.total_error_replies, sign);
 	if (memchr(prefix.data, '\0', prefix.len))
 		prefix = SPAN("ERR");
 	while (row < count && !span_equal(span_of(errors->rows[row].prefix), prefix))
@@ -24,14 +24,23 @@ static void count_error(struct worker *worker, struct span text)
 		counter_set(&errors->rows[row].replies, 0);
 		errors->count = count + 1;
 	}
-	counter_add(&errors->rows[row].replies, 1);
+	counter_add(&errors->rows[row].replies, sign);
 }
 
 void reply_error_span(struct call *call, struct span text)
 {
 	call->flags |= CALL_FAILED;
-	count_error(call->worker, text);
+	count_error(call->worker, text, 1);
 	encode_line(call->out, '-', text);
+}
+
+void reply_retract_error(struct call *call, struct buffer *text)
+{
+	size_t len = outbox_end(call->out) - call->reply_start - strlen("-\r\n");
+
+	outbox_copy(call->out, call->reply_start + 1, len, buffer_extend(text, len));
+	outbox_rewind(call->out, call->reply_start);
+	count_error(call->worker, buffer_span(text), -1);
 }
 
 void reply_error(struct call *call, const char *format, ...)

@@ -14,6 +14,8 @@
 /* The text begins with its code, such as "ERR". Line breaks in it become spaces. */
 void reply_error(struct call *call, const char *format, ...) PRINTF_LIKE(2);
 void reply_error_span(struct call *call, struct span text);
+/* Takes back, and no longer counts, the error that is the whole reply. `text` starts empty. */
+void reply_retract_error(struct call *call, struct buffer *text);
 void reply_wrong_arity(struct call *call);
 /* "unknown subcommand or wrong number of arguments" */
 void reply_subcommand_error(struct call *call);

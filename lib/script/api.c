@@ -56,6 +56,18 @@ static int redis_setresp(lua_State *lua)
 	return 0;
 }
 
+static bool keeps_append_only_file(const struct node *node)
+{
+	struct buffer value = { 0 };
+
+	config_get(node->config, SPAN("appendonly"), &value);
+
+	bool keeps = span_is(buffer_span(&value), "yes");
+
+	buffer_free(&value);
+	return keeps;
+}
+
 static int redis_set_repl(lua_State *lua)
 {
 	if (lua_gettop(lua) != 1)
@@ -66,6 +78,10 @@ static int redis_set_repl(lua_State *lua)
 	if (targets & ~(SCRIPT_TO_AOF | SCRIPT_TO_REPLICAS))
 		return raise_error(lua, "ERR Invalid replication flags. Use REPL_AOF, "
 					"REPL_REPLICA, REPL_ALL or REPL_NONE.");
+	if (targets == SCRIPT_TO_REPLICAS &&
+	    keeps_append_only_file(vm_from(lua)->run->worker->node))
+		return raise_error(lua, "ERR REPL_REPLICA alone is not supported with appendonly: "
+					"the file gets every write that replicas get.");
 	vm_from(lua)->run->targets = targets;
 	return 0;
 }

@@ -88,7 +88,8 @@ static bool admit(const struct run *run, struct call *inner)
 		;
 	else if (run->flags & SCRIPT_NO_WRITES && has_effects(command))
 		reply_error(inner, "ERR Write commands are not allowed from read-only scripts.");
-	else if (!needs_memory(run, command) || call_admit(inner, FEATURE_EVICTION) == VERDICT_GO)
+	else if (call_admit(inner, FEATURE_REPLICATION) == VERDICT_GO &&
+		 (!needs_memory(run, command) || call_admit(inner, FEATURE_EVICTION) == VERDICT_GO))
 		return true;
 	call_count_rejection(inner);
 	return false;

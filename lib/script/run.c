@@ -22,6 +22,19 @@ bool run_read_key_count(struct call *call, const char *not_a_number, uint32_t *c
 	return false;
 }
 
+/* Asks about the script as about a command that does what its flags declare. */
+static NOINLINE bool replication_admits(struct call *call, unsigned flags)
+{
+	struct command row = *call->command;
+	struct call probe = call_inner(call, &row, call->argv, call->argc);
+
+	row.flags = (flags & (SCRIPT_UNDECLARED | SCRIPT_NO_WRITES) ? 0 : CMD_WRITE) |
+		    (flags & SCRIPT_ALLOW_STALE ? CMD_STALE : 0);
+	if (call_admit(&probe, FEATURE_REPLICATION) != VERDICT_GO)
+		call->flags |= CALL_FAILED;
+	return !call_failed(call);
+}
+
 bool run_start(struct run *run, struct call *call, enum run_kind kind, const char *name,
 	       unsigned flags, uint32_t key_count)
 {
@@ -38,6 +51,9 @@ bool run_start(struct run *run, struct call *call, enum run_kind kind, const cha
 			return false;
 		}
 	}
+	if (UNLIKELY(node_listeners(call->node, HOOKS_ADMIT) & FEATURE_BIT(FEATURE_REPLICATION)) &&
+	    !replication_admits(call, flags))
+		return false;
 	/* A monitor would see the commands of every attempt, so there must be only one. */
 	if (UNLIKELY(node_listeners(call->node, HOOKS_CALL) & FEATURE_BIT(FEATURE_MONITOR)) &&
 	    !call_enter_open_mode(call))

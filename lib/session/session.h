@@ -7,6 +7,8 @@
 #include "stream/stream.h"
 
 #define SESSION_FEATURES_MAX 16
+/* For `written_position`: its last write was made elsewhere, and is in the log by now. */
+#define WRITTEN_ELSEWHERE UINT64_MAX
 
 enum session_flag {
 	SESSION_NEEDS_AUTH = 1 << 0, /* also selects the parser's smaller limits */

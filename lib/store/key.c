@@ -97,6 +97,8 @@ static void count_timers(const struct key *key, int sign)
 	if (!entry_is_timed(entry) || !key->shelf)
 		return;
 	counter_add(&key->census->timed, sign);
+	if (entry->timed_members && entry->type == TYPE_HASH)
+		counter_add(&key->census->timed_hashes, sign);
 	if (!entry->expires)
 		return;
 	counter_add(&key->census->expiring, sign);

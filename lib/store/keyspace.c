@@ -38,19 +38,21 @@ struct database *keyspace_first_use(struct keyspace *keyspace, unsigned db)
 struct database_totals keyspace_totals(const struct keyspace *keyspace, unsigned db)
 {
 	const struct database *database = keyspace_peek(keyspace, db);
-	uint64_t keys = 0, timed = 0, expiring = 0, expiry_sum_s = 0;
+	uint64_t keys = 0, timed = 0, expiring = 0, expiry_sum_s = 0, timed_hashes = 0;
 
 	for (unsigned lcore = 0; database && lcore < keyspace->lcore_count; lcore++) {
 		keys += counter_read(&database->census[lcore].keys);
 		timed += counter_read(&database->census[lcore].timed);
 		expiring += counter_read(&database->census[lcore].expiring);
 		expiry_sum_s += counter_read(&database->census[lcore].expiry_sum_s);
+		timed_hashes += counter_read(&database->census[lcore].timed_hashes);
 	}
 	/* One lcore's removal may be seen before another's addition. */
 	return (struct database_totals){
 		.keys = MAX((int64_t)keys, 0),
 		.timed = MAX((int64_t)timed, 0),
 		.expiring = MAX((int64_t)expiring, 0),
+		.timed_hashes = MAX((int64_t)timed_hashes, 0),
 		.mean_expiry_ms = (int64_t)expiring > 0 ? expiry_sum_s / expiring * MS_PER_S : 0,
 	};
 }

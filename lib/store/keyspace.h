@@ -17,6 +17,7 @@ struct census {
 	struct counter timed;	     /* keys that expire, or have members that do */
 	struct counter expiring;     /* keys that expire */
 	struct counter expiry_sum_s; /* of those */
+	struct counter timed_hashes; /* with fields that expire */
 };
 
 struct database {
@@ -37,7 +38,7 @@ struct keyspace {
 };
 
 struct database_totals {
-	uint64_t keys, timed, expiring, mean_expiry_ms;
+	uint64_t keys, timed, expiring, mean_expiry_ms, timed_hashes;
 };
 
 struct keyspace *keyspace_create(unsigned database_count, unsigned lcore_count);

@@ -4,6 +4,16 @@
 #include "commands/commands.h"
 #include "commands/connection/connection.h"
 
+bool blocking_interrupt(struct worker *worker, struct session *session, const char *error)
+{
+	const struct blocking *blocking = worker->node->state[FEATURE_BLOCKING];
+	struct waiter *waiter = session->state[FEATURE_BLOCKING];
+
+	if (waiter)
+		return waiter_interrupt(worker, waiter, error);
+	return blocking->interrupt_other && blocking->interrupt_other(session, error);
+}
+
 static void unblock_client(struct call *call)
 {
 	const char *error = NULL;
@@ -22,10 +32,9 @@ static void unblock_client(struct call *call)
 	if (!argument_integer(call, 2, &id))
 		return;
 
-	const struct session *session = worker_session(node_worker_of(call->node, id), id);
-	struct waiter *waiter = session ? session->state[FEATURE_BLOCKING] : NULL;
+	struct session *session = worker_session(node_worker_of(call->node, id), id);
 
-	reply_integer(call, waiter && waiter_interrupt(call->worker, waiter, error));
+	reply_integer(call, session && blocking_interrupt(call->worker, session, error));
 }
 
 static const struct command commands[] = {

@@ -73,6 +73,8 @@ static void deliver(struct worker *worker, struct mail *mail)
 	timers_remove(waiter);
 	if (session) {
 		detach(waiter);
+		if (waiter->wrote)
+			session->written_position = WRITTEN_ELSEWHERE;
 		if (!waiter->silent) {
 			session_hold(session, waiter->gate_position);
 			outbox_move(session_outbox(session), &waiter->reply);

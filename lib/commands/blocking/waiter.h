@@ -28,6 +28,7 @@ struct waiter {
 
 	/* Whoever has claimed it. */
 	struct outbox reply;
+	bool wrote;		/* the run that gave the reply changed something */
 	uint64_t gate_position; /* that the reply waits for */
 	struct mail mail;
 
@@ -42,6 +43,8 @@ struct waiter {
 /* A node's state. */
 struct blocking {
 	struct registry registry; /* a subject's tally counts its waiters with `needs_key` */
+	/* Ends a wait of another kind, WAIT's, as waiter_interrupt() does. Set by its feature. */
+	bool (*interrupt_other)(struct session *session, const char *error);
 };
 
 /* An lcore's state. Only the sum of a counter over all lcores has meaning. */
@@ -69,6 +72,9 @@ void waiter_end(struct worker *worker, struct waiter *waiter);
 
 /* Ends a wait that is still going on with a null, or with this error. Returns whether it did. */
 bool waiter_interrupt(struct worker *worker, struct waiter *waiter, const char *error);
+
+/* The same for whatever a session waits for, with the others frozen. */
+bool blocking_interrupt(struct worker *worker, struct session *session, const char *error);
 
 /* The `reset` hook. */
 void waiter_abandon(struct session *session, bool closing);

@@ -69,6 +69,7 @@ static void serve(struct call *call, struct waiter *waiter)
 		waiter_release(waiter);
 		return;
 	}
+	waiter->wrote = woken.flags & (CALL_CHANGED | CALL_OWN_EFFECTS);
 	waiter->gate_position = call_gate_position(call);
 	waiter_unregister(call, waiter);
 	waiter_end(call->worker, waiter);

@@ -22,7 +22,8 @@ void client_describe(const struct session *session, struct buffer *out);
 /* The feature's state. The times are monotonic, and change only while the lcores are frozen. */
 struct pause {
 	uint64_t all_until_ns, writes_until_ns;
-	bool in_force; /* the admit hook is on, and keys are kept */
+	bool holds_writes; /* with no end, until pause_hold_writes() lets go */
+	bool in_force;	   /* the admit hook is on, and keys are kept */
 	_Atomic size_t waiting;
 };
 
@@ -34,6 +35,9 @@ enum verdict pause_admit(struct call *call);
 uint64_t pause_upkeep(struct worker *worker);
 void pause_forget(struct session *session, bool closing);
 void pause_stop(struct node *node);
+
+/* For a failover, with the others frozen. CLIENT UNPAUSE does not end it. */
+void pause_hold_writes(struct node *node, bool on);
 
 /* Clients that CLIENT PAUSE is holding; INFO counts them as blocked. From any thread. */
 size_t pause_waiting_count(const struct node *node);

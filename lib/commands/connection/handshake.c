@@ -89,7 +89,7 @@ static void reply_hello(struct call *call)
 	reply_text(call, "mode");
 	reply_text(call, "standalone");
 	reply_text(call, "role");
-	reply_text(call, "master");
+	reply_text(call, call->node->is_replica ? "replica" : "master");
 	reply_text(call, "modules");
 	reply_array(call, 0);
 }

@@ -8,7 +8,8 @@ enum client_type {
 	TYPE_OF_ANY,
 	TYPE_OF_NORMAL,
 	TYPE_OF_PUBSUB,
-	TYPE_OF_NODE
+	TYPE_OF_PRIMARY,
+	TYPE_OF_REPLICA
 };
 
 /* A zeroed member matches every session. */
@@ -38,6 +39,8 @@ static void append_flags(const struct session *session, struct buffer *out)
 		bool set;
 	} letters[] = {
 		{ 'O', flags & SESSION_MONITOR },
+		{ 'S', flags & SESSION_REPLICA },
+		{ 'M', session->replay },
 		{ 'P', flags & SESSION_SUBSCRIBED },
 		{ 'x', flags & SESSION_IN_MULTI },
 		{ 'b', (flags & SESSION_BLOCKED) || session->state[FEATURE_CONNECTION] },
@@ -136,8 +139,10 @@ static bool address_matches(const struct session *session, const struct address 
 
 static bool matches(const struct session *session, const struct filter *filter)
 {
-	enum client_type type =
-		session->flags & SESSION_SUBSCRIBED ? TYPE_OF_PUBSUB : TYPE_OF_NORMAL;
+	enum client_type type = session->replay			      ? TYPE_OF_PRIMARY
+				: session->flags & SESSION_REPLICA    ? TYPE_OF_REPLICA
+				: session->flags & SESSION_SUBSCRIBED ? TYPE_OF_PUBSUB
+								      : TYPE_OF_NORMAL;
 	struct span user = span_of(or_else(session->facts.user_name, DEFAULT_USER));
 
 	return !(session->flags & (SESSION_CLOSING | SESSION_ABORTED)) &&
@@ -173,9 +178,10 @@ static void read_type(struct call *call, uint32_t index, enum client_type *type)
 		*type = TYPE_OF_NORMAL;
 	else if (argument_is(call, index, "pubsub"))
 		*type = TYPE_OF_PUBSUB;
-	else if (argument_is(call, index, "master") || argument_is(call, index, "replica") ||
-		 argument_is(call, index, "slave"))
-		*type = TYPE_OF_NODE;
+	else if (argument_is(call, index, "master"))
+		*type = TYPE_OF_PRIMARY;
+	else if (argument_is(call, index, "replica") || argument_is(call, index, "slave"))
+		*type = TYPE_OF_REPLICA;
 	else
 		reply_error(call, "ERR Unknown client type '%.*s'",
 			    SPAN_ARGS(call->argv[index], KIB));

@@ -44,8 +44,8 @@ enum verdict pause_admit(struct call *call)
 	uint64_t until_ns = pause->all_until_ns;
 
 	if (until_ns <= now_ns && may_write(call))
-		until_ns = pause->writes_until_ns;
-	if (until_ns <= now_ns)
+		until_ns = pause->holds_writes ? UINT64_MAX : pause->writes_until_ns;
+	if (until_ns <= now_ns || call->session->flags & SESSION_REPLICA)
 		return VERDICT_GO;
 	store_u64(buffer_extend(&queue->session_ids, sizeof(uint64_t)), call->session->id);
 	set_waiting(call->session, true);
@@ -90,7 +90,7 @@ uint64_t pause_upkeep(struct worker *worker)
 	if (end_ns > worker->now_ns)
 		return end_ns;
 	if (worker->index == 0)
-		set_in_force(worker->node, false);
+		set_in_force(worker->node, pause_of(worker->node)->holds_writes);
 	return UINT64_MAX;
 }
 
@@ -105,6 +105,15 @@ static void schedule_upkeep(struct node *node, uint64_t at_ns)
 {
 	for (unsigned i = 0; i < node->worker_count; i++)
 		worker_schedule(node->workers[i], FEATURE_CONNECTION, at_ns);
+}
+
+void pause_hold_writes(struct node *node, bool on)
+{
+	pause_of(node)->holds_writes = on;
+	if (on)
+		set_in_force(node, true);
+	else
+		schedule_upkeep(node, 0);
 }
 
 static bool read_end(struct call *call, uint64_t *until_ns)
@@ -149,7 +158,7 @@ static void client_unpause(struct call *call)
 	struct pause *pause = pause_of(call->node);
 
 	pause->all_until_ns = pause->writes_until_ns = 0;
-	set_in_force(call->node, false);
+	set_in_force(call->node, pause->holds_writes);
 	schedule_upkeep(call->node, 0);
 	reply_ok(call);
 }
