@@ -117,6 +117,8 @@ static bool all_members_are_lost(const struct voter *voter, uint64_t now_ms)
 static const struct peer *best_survivor(const struct voter *voter, uint64_t now_ms)
 {
 	const struct peer *best = NULL;
+	/* Among equals all voters must choose alike, though their hosts may disagree. */
+	uint64_t favourite = voter_guards(voter) ? voter->newest.primary.seat : voter->primary_seat;
 
 	FOR_EACH_PEER(peer, voter)
 	{
@@ -125,8 +127,8 @@ static const struct peer *best_survivor(const struct voter *voter, uint64_t now_
 		if (!(peer->status.flags & STATUS_READY))
 			return NULL;
 		if (!best || is_ahead(&peer->status, &best->status) ||
-		    (!is_ahead(&best->status, &peer->status) && best->seat != voter->primary_seat &&
-		     (peer->seat == voter->primary_seat || peer->seat < best->seat)))
+		    (!is_ahead(&best->status, &peer->status) && best->seat != favourite &&
+		     (peer->seat == favourite || peer->seat < best->seat)))
 			best = peer;
 	}
 	if (best && !(best->status.flags & STATUS_HAS_DATA) &&

@@ -41,6 +41,7 @@ static void on_command(struct process *process, UNUSED const struct event *event
 		return;
 	check(world, outlook->epoch >= world->newest_epoch, "a replaced primary is serving");
 	check(world, entry_includes(world, node->head, world->seen), "a primary lacks a write");
+	world->was_whole |= outlook->member_count == (uint64_t)world->node_count;
 	if (node->held_count == HELD_MAX)
 		return;
 	if (outlook->writes == SERVICE_OPEN && world_roll(world, 2))
@@ -65,9 +66,7 @@ static void accept_salvage(struct world *world, const struct group_record *recor
 		      !node->process.is_up || !roster_has(&record->members, node->member->self.id),
 		      "a member with its data was given up");
 	}
-	check(world,
-	      world->node_count < 3 || record->members.count >= 2 || record->stamp.version < 3 ||
-		      world->crashes > 1 || record->group_size < 3 || !world->seen,
+	check(world, world->node_count < 3 || !world->was_whole || world->losses > 1,
 	      "one failure has lost a group of three");
 	world->salvages++;
 	world->seen = 0;

@@ -37,7 +37,7 @@ static void crash_node(struct world *world)
 		return;
 	world_trace(&node->process, "node", "crashes");
 	node_crash(node);
-	world->crashes++;
+	world->losses++;
 	/* It comes back empty or with old data, and with or without its files' later changes. */
 	node->saved_head = world_roll(world, 2) ? 0 : world->entries[node->head].parent;
 	if (!world_roll(world, 3)) {

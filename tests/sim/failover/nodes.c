@@ -47,6 +47,7 @@ static void drop_link(struct node *node)
 	if (node->link)
 		send_to(node, node->follows, node->link, on_hangup);
 	node->link = 0;
+	node->process.world->losses += node->is_loading;
 	node->is_linked = node->is_loading = false;
 	member_unlinked(node->member);
 }

@@ -84,7 +84,9 @@ struct world {
 
 	uint32_t seen; /* the latest entry that a client has been shown */
 	uint64_t newest_epoch, acknowledged_ms;
-	unsigned crashes, wipes, promotions, acknowledged, salvages;
+	bool was_whole;
+	unsigned losses, wipes; /* of a node's data, and of a voter's state */
+	unsigned promotions, acknowledged, salvages;
 	bool is_excused; /* most voters have lost their state: nothing is promised any more */
 	const char *failure;
 
