@@ -32,6 +32,7 @@ enum setting_flag {
 	SETTING_ONE_WORD = 1 << 3,  /* a custom value that is not split at spaces, such as a path */
 	SETTING_FIXED = 1 << 4,	    /* every value but the initial one is refused */
 	SETTING_HIDDEN = 1 << 5,    /* CONFIG GET shows it only when asked by its exact name */
+	SETTING_BINARY = 1 << 6,    /* with SETTING_ONE_WORD: it may hold zero bytes */
 };
 
 struct setting {
@@ -96,6 +97,7 @@ struct setting {
 	SETTING_ROW(SETTING_KIND_REPEATED, name, offsetof(SETTINGS_OWNER, field), __VA_ARGS__)
 
 struct config;
+struct config_draft;
 
 /* `context` is passed to every `apply`. */
 struct config *config_create(void *context);
@@ -120,8 +122,13 @@ int config_read_arguments(struct config *config, int count, char *const *argumen
 int config_set(struct config *config, const struct span *words, uint32_t count, bool trusted,
 	       struct buffer *error);
 
-/* CONFIG REWRITE: atomically brings the file up to date, and keeps its comments and order. */
-int config_rewrite(const struct config *config, struct buffer *error);
+/* CONFIG REWRITE, in two steps. The first notes the present values, and does not use the disk. */
+struct config_draft *config_draft(const struct config *config);
+/*
+ * On any thread: atomically brings the file up to date, keeping its comments and order, and frees
+ * the draft.
+ */
+int config_draft_save(struct config_draft *draft, struct buffer *error);
 
 /* The absolute path of the file that was read, or "". */
 const char *config_path(const struct config *config);

@@ -104,8 +104,12 @@ static int parse_custom(const struct setting *row, void *field, struct span text
 			struct buffer *error)
 {
 	char *copy = NULL;
-	int status = parse_text(&copy, text, error);
+	int status = 0;
 
+	if (row->flags & SETTING_BINARY)
+		copy = mem_strdup(text);
+	else
+		status = parse_text(&copy, text, error);
 	if (status)
 		return status;
 	if (row->flags & SETTING_ONE_WORD) {

@@ -1,5 +1,6 @@
 """COMMAND: cluster clients and ACLs rely on every row being what Redis says it is."""
 
+import re
 import subprocess
 
 import pytest
@@ -29,6 +30,18 @@ def test_every_row_equals_redis(node, redis8):
                    for name, row in ours.items() for field, value in row.items()
                    if value != theirs[name][field]]
     assert not differences, "\n".join(differences)
+
+
+def test_only_vector_sets_arrays_and_module_loading_are_missing(node, redis8):
+    ours, theirs = (set(server.client()("COMMAND LIST")) for server in (node, redis8))
+    left_out = re.compile(rb"V[A-Z]+|ar[a-z]+|module\|(load|loadex|unload)")
+    assert sorted(ours) == sorted(name for name in theirs if not left_out.fullmatch(name))
+
+
+def test_cluster_commands_say_that_there_is_no_cluster(compare):
+    compare("CLUSTER", "CLUSTER x", "CLUSTER HELP", "CLUSTER INFO", "CLUSTER KEYSLOT",
+            "CLUSTER KEYSLOT a", "CLUSTER SLOTS", "READONLY", "READWRITE", "ASKING",
+            "TRIMSLOTS RANGES 1 0 1")
 
 
 def test_every_row_finds_the_keys_that_redis_finds(node, redis8):
@@ -93,7 +106,7 @@ def test_every_command_is_documented(node):
     client = node.client(3)
     for name, doc in client("COMMAND DOCS").items():
         assert doc[b"summary"] and doc[b"group"], name
-        if name + b"|help" in doc.get(b"subcommands", {}):
+        if name != b"cluster" and name + b"|help" in doc.get(b"subcommands", {}):
             assert not isinstance(client(name, "HELP"), Error)
 
 

@@ -140,3 +140,15 @@ def test_closed_readers_do_not_pile_up(node, client):
             reader("GET k")
         wait_until(lambda: client.info("clients")["tracking_clients"] == "0")
     assert int(client.info("stats")["tracking_total_items"]) <= 2
+
+
+def test_a_read_that_was_woken_is_tracked_again(node, client):
+    reader = node.client(3)
+    reader("CLIENT TRACKING ON")
+    reader.send("XREAD BLOCK 0 STREAMS s 0")
+    wait_until(lambda: int(client.info("clients")["blocked_clients"]) == 1)
+    client("XADD s 1 f v")
+    assert b"s" in reader.reply()
+    assert reader.push() == Push([b"invalidate", [b"s"]])
+    client("XADD s 2 f v")
+    assert reader.push() == Push([b"invalidate", [b"s"]])

@@ -22,7 +22,8 @@ static int start(struct node *node, struct buffer *error)
 	acl->nobody = (struct user){ SPAN(""), rights_create(acl_context(acl)) };
 	pthread_mutex_init(&acl->log.lock, NULL);
 	TAILQ_INIT(&acl->log.entries);
-	if (*acl->password && !rights_accept(&acl->default_user->rights, span_of(acl->password)))
+	if (acl->password.len &&
+	    !rights_accept(&acl->default_user->rights, buffer_span(&acl->password)))
 		logger_print(LOGGER_WARNING, "The default user's own rules override 'requirepass'");
 	return 0;
 }
@@ -88,16 +89,39 @@ static int apply_password(void *context, UNUSED struct buffer *error)
 	rights_free(&acl->replaced);
 	acl->replaced = rights_copy(rights);
 	acl->replaced_in = change;
-	rights_set_password(rights, span_of(acl->password));
+	rights_set_password(rights, buffer_span(&acl->password));
 	return 0;
+}
+
+static int parse_password(void *field, const struct span *words, UNUSED uint32_t count,
+			  UNUSED struct buffer *error)
+{
+	struct buffer *password = field;
+
+	password->len = 0;
+	buffer_append(password, words[0]);
+	return 0;
+}
+
+static void format_password(const void *field, struct buffer *out)
+{
+	buffer_append(out, buffer_span(field));
+}
+
+static void release_password(void *field)
+{
+	buffer_free(field);
 }
 
 static const char *const pubsub_defaults[] = { "resetchannels", "allchannels", NULL };
 
 #define SETTINGS_OWNER struct acl
 static const struct setting settings[] = {
-	SETTING_TEXT("requirepass", password, .flags = SETTING_SECRET, .apply = apply_password,
-		     .help = "The default user's password"),
+	SETTING_CUSTOM("requirepass", password,
+		       .flags = SETTING_SECRET | SETTING_ONE_WORD | SETTING_BINARY,
+		       .parse = parse_password, .format = format_password,
+		       .release = release_password, .apply = apply_password,
+		       .help = "The default user's password"),
 	SETTING_BOOL("protected-mode", protected_mode, .initial = true,
 		     .help = "While the default user has no password, serve only clients on this "
 			     "host; none on a DPDK port counts as one"),

@@ -1,6 +1,7 @@
 /* Users in files: the ACL file, and the config file's `user` lines. */
 #include "commands/acl/users.h"
 #include "commands/connection/connection.h"
+#include "commands/server/errand.h"
 
 #define SHOWN_BYTES_MAX 128
 
@@ -12,7 +13,7 @@ static struct rights default_rights(const struct acl *acl)
 	struct rule_error error;
 
 	rights_apply(&rights, acl_context(acl), rules, COUNT_OF(rules), &error);
-	rights_set_password(&rights, span_of(acl->password));
+	rights_set_password(&rights, buffer_span(&acl->password));
 	return rights;
 }
 
@@ -73,22 +74,23 @@ static int read_line(const struct acl *acl, struct buffer *users, struct config_
 	return status;
 }
 
-static int read_file(const struct acl *acl, struct buffer *users, struct buffer *error)
+static int load_text(const struct acl *acl, struct buffer *text)
 {
-	struct buffer text = { 0 }, reason = { 0 };
-	int status = config_text_load(acl->path, &text);
-	struct span rest = buffer_span(&text);
-	struct config_line line;
+	return *acl->path ? config_text_load(acl->path, text) : 0;
+}
 
-	if (status)
-		buffer_printf(error, "Error loading ACLs, opening file '%s': %s", acl->path,
-			      strerror(-status));
-	for (unsigned number = 1; !status && config_text_next(&rest, &line); number++) {
+static int read_file(const struct acl *acl, struct span text, struct buffer *users,
+		     struct buffer *error)
+{
+	struct buffer reason = { 0 };
+	struct config_line line;
+	int status = 0;
+
+	for (unsigned number = 1; !status && config_text_next(&text, &line); number++) {
 		status = read_line(acl, users, line, &reason);
 		if (status)
 			buffer_printf(error, "%s:%u: %s", acl->path, number, reason.data);
 	}
-	buffer_free(&text);
 	buffer_free(&reason);
 	return status;
 }
@@ -109,16 +111,31 @@ static int read_declared(const struct acl *acl, struct buffer *users, struct buf
 	return status;
 }
 
+/* `status` and `text` are what load_text() gave. */
+static int read_users(const struct acl *acl, int status, struct span text, struct buffer *users,
+		      struct buffer *error)
+{
+	if (status)
+		return config_refuse(error, "Error loading ACLs, opening file '%s': %s", acl->path,
+				     strerror(-status));
+	status = *acl->path ? read_file(acl, text, users, error) : read_declared(acl, users, error);
+	if (!users_find(users, SPAN(DEFAULT_USER)))
+		users_add(users, SPAN(DEFAULT_USER), default_rights(acl));
+	return status;
+}
+
 int users_load(const struct acl *acl, struct buffer *users, struct buffer *error)
 {
+	struct buffer text = { 0 };
+
 	if (*acl->path && acl->declared.len)
 		return config_refuse(error,
 				     "Declare users in 'aclfile' or in 'user' lines, not both");
 
-	int status = *acl->path ? read_file(acl, users, error) : read_declared(acl, users, error);
+	int status = load_text(acl, &text);
 
-	if (!users_find(users, SPAN(DEFAULT_USER)))
-		users_add(users, SPAN(DEFAULT_USER), default_rights(acl));
+	status = read_users(acl, status, buffer_span(&text), users, error);
+	buffer_free(&text);
 	return status;
 }
 
@@ -187,14 +204,19 @@ static bool has_file(struct call *call)
 	return !call_failed(call);
 }
 
-static void acl_load(struct call *call)
+static int load_file(struct errand *errand)
+{
+	return load_text(errand->subject, &errand->text);
+}
+
+static void finish_load(struct call *call, const struct errand *errand)
 {
 	struct acl *acl = acl_of(call->node);
 	struct buffer users = { 0 }, error = { 0 };
 
-	if (!has_file(call))
+	if (!call_enter_open_mode(call))
 		return;
-	if (users_load(acl, &users, &error)) {
+	if (read_users(acl, errand->status, buffer_span(&errand->text), &users, &error)) {
 		reply_error(call,
 			    "ERR %s. WARNING: ACL errors detected, no change to the previously "
 			    "active ACL rules was performed",
@@ -212,30 +234,41 @@ static void acl_load(struct call *call)
 	buffer_free(&error);
 }
 
+static void acl_load(struct call *call)
+{
+	if (has_file(call))
+		errand_run(call, (struct errand){ load_file, finish_load, acl_of(call->node) });
+}
+
+static int save_file(struct errand *errand)
+{
+	return config_text_save(errand->subject, buffer_span(&errand->text));
+}
+
+static void finish_save(struct call *call, const struct errand *errand)
+{
+	if (errand->status)
+		reply_error(call, "ERR There was an error trying to save the ACLs: %s",
+			    strerror(-errand->status));
+	else
+		reply_ok(call);
+}
+
 static void acl_save(struct call *call)
 {
 	const struct acl *acl = acl_of(call->node);
-	struct buffer text = { 0 };
+	struct errand errand = { save_file, finish_save, acl->path };
 
 	if (!has_file(call))
 		return;
 	FOR_EACH_IN(struct user *, user, &acl->users) {
-		user_describe(*user, &text);
-		buffer_printf(&text, "\n");
+		user_describe(*user, &errand.text);
+		buffer_printf(&errand.text, "\n");
 	}
-
-	int status = config_text_save(acl->path, buffer_span(&text));
-
-	if (status)
-		reply_error(call, "ERR There was an error trying to save the ACLs: %s",
-			    strerror(-status));
-	else
-		reply_ok(call);
-	buffer_free(&text);
+	errand_run(call, errand);
 }
 
-/* The token keeps the users as they are, while other lcores carry on during the wait for the disk.
- */
+/* The token puts saves in order, so the file ends up with the latest users. */
 const struct command acl_file_commands[] = {
 	{ "acl|load", acl_load, .arity = 2, .flags = CMD_ACL | CMD_ADMIN | CMD_OPEN,
 	  .summary = "Replaces all users with those in the ACL file, if all of it is valid." },

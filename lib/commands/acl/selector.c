@@ -174,6 +174,21 @@ static const char *allow_first_argument(struct selector *selector,
 	return NULL;
 }
 
+/* Commands that only Redis has. A rule may name one, so that its ACL files load. */
+static bool is_only_in_redis(struct span name)
+{
+	struct span names = SPAN(
+		"arcount ardel ardelrange arget argetrange argrep arinfo arinsert arlastitems "
+		"arlen armget armset arnext arop arring arscan arseek arset vadd vcard vdim vemb "
+		"vgetattr vinfo vismember vlinks vrandmember vrange vrem vsetattr vsim "
+		"module|load module|loadex module|unload");
+
+	while (names.len)
+		if (span_equal(take_word(&names), name))
+			return true;
+	return false;
+}
+
 /* A rule makes earlier ones about the same name, or its subcommands, needless. */
 static void note_rule(struct selector *selector, struct span name, char sign)
 {
@@ -207,7 +222,7 @@ static const char *apply_command_rule(struct selector *selector,
 		error = set_category(selector, commands, span_skip(name, 1), allowed);
 	else if (command)
 		set_command(selector, command, allowed);
-	else
+	else if (!is_only_in_redis(name))
 		error = allowed ? allow_first_argument(selector, commands, name) : RULE_UNKNOWN;
 	if (!error)
 		note_rule(selector, name, rule.data[0]);

@@ -33,7 +33,8 @@ struct denial_log {
 
 /* All but the log changes only while the other lcores are frozen. */
 struct acl {
-	char *password, *path;
+	struct buffer password;
+	char *path;
 	bool protected_mode;
 	int pubsub_default;
 	int64_t log_entries_max;

@@ -2,6 +2,7 @@
 #include <sched.h>
 
 #include "commands/blocking/waiter.h"
+#include "commands/tracking/tracking.h"
 
 /* Past this, the lcore with the claim has probably lost its CPU. */
 #define CLAIM_SPINS_MAX 1000
@@ -83,6 +84,8 @@ static void deliver(struct worker *worker, struct mail *mail)
 		session_resume(session);
 	}
 	outbox_free(&waiter->reply);
+	if (waiter->tracker)
+		tracker_release(waiter->tracker);
 	for (uint32_t i = 0; i < waiter->interest_count; i++) {
 		if (waiter->interests[i].subject) {
 			waiter->chore.run = retire;
@@ -216,6 +219,7 @@ static void block(struct call *call, const struct blocking_request *request)
 	waiter->deadline_ns = deadline_after(request->timeout_ms);
 	waiter->command = call->command;
 	waiter->home = call->worker;
+	waiter->tracker = tracker_for_reads(call);
 	waiter->session = session;
 	for (uint32_t i = 0; i < request->key_count; i++)
 		register_key(call, waiter, call->argv[request->first_key + i]);

@@ -25,6 +25,7 @@ struct waiter {
 	const struct command *command;
 	const struct span *argv;
 	struct worker *home;
+	struct tracker *tracker; /* a reference, if the client caches what it reads */
 
 	/* Whoever has claimed it. */
 	struct outbox reply;

@@ -1,5 +1,6 @@
 /* Serving waiters, on the lcore of the command that changed their key and before its slots go. */
 #include "commands/blocking/waiter.h"
+#include "commands/tracking/tracking.h"
 
 static void mark_ready(struct call *call, struct subject *subject)
 {
@@ -51,6 +52,21 @@ static bool take_destination(struct call *call, const struct waiter *waiter)
 	       (call_is_open(call) ? call_take(call, slot) : call_try_take(call, slot));
 }
 
+struct woken_read {
+	struct call *call;
+	struct tracker *tracker;
+};
+
+/* The change that woke the reader has ended the tracking of that key, which it has now read anew.
+ */
+static void track_again(void *context, uint32_t argument, unsigned flags UNUSED)
+{
+	const struct woken_read *read = context;
+
+	if (blocking_holds_key(read->call, argument))
+		keys_remember(read->call, read->tracker, read->call->argv[argument]);
+}
+
 static void serve(struct call *call, struct waiter *waiter)
 {
 	/* In this order, because nothing may be waited for under a claim. */
@@ -70,6 +86,9 @@ static void serve(struct call *call, struct waiter *waiter)
 		return;
 	}
 	waiter->wrote = woken.flags & (CALL_CHANGED | CALL_OWN_EFFECTS);
+	if (waiter->tracker)
+		command_keys(woken.command, woken.argv, woken.argc, track_again,
+			     &(struct woken_read){ &woken, waiter->tracker });
 	waiter->gate_position = call_gate_position(call);
 	waiter_unregister(call, waiter);
 	waiter_end(call->worker, waiter);

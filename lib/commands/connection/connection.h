@@ -19,6 +19,9 @@ void client_set_name(struct session *session, struct span name);
 /* Appends the session's line of CLIENT LIST, without the line break. On its own lcore. */
 void client_describe(const struct session *session, struct buffer *out);
 
+/* What the session holds: itself, its input, its queued commands and its unsent replies. */
+size_t client_memory(const struct session *session);
+
 /* The feature's state. The times are monotonic, and change only while the lcores are frozen. */
 struct pause {
 	uint64_t all_until_ns, writes_until_ns;

@@ -72,6 +72,12 @@ static int64_t seconds_since(uint64_t then_ns)
 	return now_ns > then_ns ? (int64_t)((now_ns - then_ns) / NS_PER_S) : 0;
 }
 
+size_t client_memory(const struct session *session)
+{
+	return sizeof(*session) + session->input.copy.capacity + session->facts.queued_bytes +
+	       outbox_len(&session->stream->out);
+}
+
 /* There is no fixed reply buffer, and arguments stay in the input, so those fields are 0. */
 static void append_memory(const struct session *session, struct buffer *out)
 {
@@ -85,9 +91,7 @@ static void append_memory(const struct session *session, struct buffer *out)
 		      " qbuf=%zu qbuf-free=%zu argv-mem=0 multi-mem=%zu rbs=0 rbp=0 obl=0 oll=%zu"
 		      " omem=%zu tot-mem=%zu events=%s",
 		      input->unread.len, input->copy.capacity - input->copy.len,
-		      session->facts.queued_bytes, chunks, unsent,
-		      sizeof(*session) + input->copy.capacity + session->facts.queued_bytes +
-			      unsent,
+		      session->facts.queued_bytes, chunks, unsent, client_memory(session),
 		      unsent ? "rw" : "r");
 }
 

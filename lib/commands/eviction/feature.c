@@ -1,6 +1,8 @@
 /* When to evict, and when to refuse a command instead. */
 #include "commands/commands.h"
 #include "commands/eviction/eviction.h"
+#include "commands/latency/latency.h"
+#include "commands/server/server.h"
 
 #define SETTINGS_OWNER struct eviction
 #define SLICE_NS_PER_TENACITY (10 * NS_PER_US)
@@ -29,13 +31,25 @@ static bool is_full(const struct node *node)
 	       eviction_counted_bytes(node) > (size_t)settings->limit_bytes;
 }
 
+static enum room evict_rounds(struct worker *worker, const struct eviction *settings,
+			      uint64_t until_ns)
+{
+	size_t goal_bytes = settings->limit_bytes -
+			    MIN((size_t)settings->limit_bytes / SLACK_SHARE, SLACK_BYTES_MAX);
+
+	do {
+		if (!eviction_round(worker, settings, goal_bytes))
+			return ROOM_NONE;
+		if (!is_full(worker->node))
+			return ROOM_ENOUGH;
+	} while (settings->tenacity == TENACITY_UNLIMITED || clock_monotonic_ns() < until_ns);
+	return ROOM_COMING;
+}
+
 static enum room evict_slice(struct worker *worker)
 {
 	const struct node *node = worker->node;
 	const struct eviction *settings = node->state[FEATURE_EVICTION];
-	size_t goal_bytes = settings->limit_bytes -
-			    MIN((size_t)settings->limit_bytes / SLACK_SHARE, SLACK_BYTES_MAX);
-	uint64_t until_ns = clock_monotonic_ns() + settings->tenacity * SLICE_NS_PER_TENACITY;
 
 	if (settings->policy == EVICT_NOTHING)
 		return ROOM_NONE;
@@ -43,13 +57,13 @@ static enum room evict_slice(struct worker *worker)
 	if (worker->restricted || node->keep_data || node->keyspace->reaping_databases ||
 	    node->keyspace->flushed_but_pinned)
 		return ROOM_COMING;
-	do {
-		if (!eviction_round(worker, settings, goal_bytes))
-			return ROOM_NONE;
-		if (!is_full(node))
-			return ROOM_ENOUGH;
-	} while (settings->tenacity == TENACITY_UNLIMITED || clock_monotonic_ns() < until_ns);
-	return ROOM_COMING;
+
+	uint64_t start_ns = clock_monotonic_ns();
+	enum room room = evict_rounds(worker, settings,
+				      start_ns + settings->tenacity * SLICE_NS_PER_TENACITY);
+
+	latency_note(worker, SPIKE_EVICTION_CYCLE, clock_monotonic_ns() - start_ns);
+	return room;
 }
 
 static uint64_t upkeep(struct worker *worker)
@@ -125,6 +139,18 @@ static int apply(void *node, struct buffer *error)
 	return start(node, error);
 }
 
+static void info(struct node *node, const char *section, struct buffer *text)
+{
+	const struct eviction *settings = node->state[FEATURE_EVICTION];
+
+	if (strcmp(section, "memory") != 0)
+		return;
+	info_append_bytes(text, "maxmemory", settings->limit_bytes);
+	buffer_printf(text, "maxmemory_policy:%s\r\nmem_not_counted_for_evict:%zu\r\n",
+		      policy_names[settings->policy],
+		      node->keyspace->reaping_bytes + node->uncounted_bytes);
+}
+
 static const struct setting settings[] = {
 	SETTING_BYTES(
 		"maxmemory", limit_bytes, .apply = apply,
@@ -150,6 +176,7 @@ const struct feature eviction_feature = {
 	.state_size = sizeof(struct eviction),
 	.worker_state_size = sizeof(enum room),
 	.start = start,
+	.info = info,
 	.upkeep = upkeep,
 	.admit = admit,
 };

@@ -3,6 +3,7 @@
  * short enough that no client notices one.
  */
 #include "commands/commands.h"
+#include "commands/latency/latency.h"
 
 #define SLICE_NS (25 * NS_PER_US)
 #define PASS_PERIOD_NS (100 * NS_PER_MS)
@@ -20,7 +21,7 @@ struct sweep {
 	uint64_t cursor;
 	struct buffer due; /* entries that the current step has found */
 	uint64_t seen_commands;
-	struct counter busy_ns;
+	struct counter busy_ns, expired_keys;
 };
 
 struct step {
@@ -55,6 +56,7 @@ static bool expire(struct call *call, unsigned db, const struct entry *entry, st
 	call_find_entry(call, &key, db, entry);
 	if (entry_expired(entry, call->now_ms)) {
 		call_discard(call, &key, EVENT_EXPIRED);
+		counter_add(&step->sweep->expired_keys, 1);
 		step->expired++;
 		return false;
 	}
@@ -144,6 +146,7 @@ static uint64_t sweep_slice(struct worker *worker)
 		now_ns = clock_monotonic_ns();
 	}
 	counter_add(&sweep->busy_ns, now_ns - start_ns);
+	latency_note(worker, SPIKE_EXPIRE_CYCLE, now_ns - start_ns);
 	return now_ns + (step.shelf ? rest_ns(worker, &step, now_ns - start_ns) : PASS_PERIOD_NS);
 }
 
@@ -172,19 +175,24 @@ static struct sweep *sweep_of(const struct node *node, unsigned lcore)
 
 static void describe(struct node *node, const char *section, struct buffer *text)
 {
-	uint64_t busy_ns = 0;
+	uint64_t busy_ns = 0, expired_keys = 0;
 
 	if (strcmp(section, "stats") != 0)
 		return;
-	for (unsigned lcore = 0; lcore < node->worker_count; lcore++)
+	for (unsigned lcore = 0; lcore < node->worker_count; lcore++) {
 		busy_ns += counter_read(&sweep_of(node, lcore)->busy_ns);
-	buffer_printf(text, "expire_cycle_cpu_milliseconds:%lu\r\n", busy_ns / NS_PER_MS);
+		expired_keys += counter_read(&sweep_of(node, lcore)->expired_keys);
+	}
+	buffer_printf(text, "expired_keys_active:%lu\r\nexpire_cycle_cpu_milliseconds:%lu\r\n",
+		      expired_keys, busy_ns / NS_PER_MS);
 }
 
 static void reset_stats(struct node *node)
 {
-	for (unsigned lcore = 0; lcore < node->worker_count; lcore++)
+	for (unsigned lcore = 0; lcore < node->worker_count; lcore++) {
 		counter_set(&sweep_of(node, lcore)->busy_ns, 0);
+		counter_set(&sweep_of(node, lcore)->expired_keys, 0);
+	}
 }
 
 static void stop(struct node *node)

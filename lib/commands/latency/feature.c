@@ -4,17 +4,12 @@
 
 #include "commands/commands.h"
 #include "commands/connection/connection.h"
+#include "commands/latency/latency.h"
 #include "commands/server/server.h"
 
 #define SAMPLES_MAX 160
 #define GRAPH_BAR_MAX 50
 #define HISTOGRAM_FIRST_NS 1024
-
-enum spike_kind {
-	SPIKE_COMMAND,
-	SPIKE_FAST_COMMAND,
-	SPIKE_KIND_COUNT
-};
 
 static const struct {
 	const char *name, *advice;
@@ -23,6 +18,9 @@ static const struct {
 		     "prefer SCAN to KEYS." },
 	{ "fast-command", "These commands do little work, so the lcore probably lost its CPU. Give "
 			  "each lcore a CPU of its own, and check for swapping." },
+	{ "expire-cycle", "Expiry works in short slices, so the lcore probably lost its CPU." },
+	{ "eviction-cycle",
+	  "Lower maxmemory-eviction-tenacity, or lower maxmemory in smaller steps." },
 };
 
 /* The worst spike of each second that had one, oldest first. */
@@ -59,15 +57,23 @@ static void series_add(struct series *series, struct sample sample)
 	series->samples[series->count++] = sample;
 }
 
-static void record(struct call *call, uint64_t duration_ns)
+void latency_note(const struct worker *worker, enum spike_kind kind, uint64_t duration_ns)
 {
-	struct latency *latency = latency_of(call->node);
-	int kind = call->command->flags & CMD_FAST ? SPIKE_FAST_COMMAND : SPIKE_COMMAND;
+	struct latency *latency = latency_of(worker->node);
 
+	if (duration_ns < worker->node->slow_thresholds_ns[FEATURE_LATENCY])
+		return;
 	pthread_mutex_lock(&latency->lock);
-	series_add(&latency->series[kind], (struct sample){ call->worker->now_ms / MS_PER_S,
+	series_add(&latency->series[kind], (struct sample){ worker->now_ms / MS_PER_S,
 							    (int64_t)(duration_ns / NS_PER_MS) });
 	pthread_mutex_unlock(&latency->lock);
+}
+
+static void record(struct call *call, uint64_t duration_ns)
+{
+	latency_note(call->worker,
+		     call->command->flags & CMD_FAST ? SPIKE_FAST_COMMAND : SPIKE_COMMAND,
+		     duration_ns);
 }
 
 /* A copy, which is empty for an unknown name. */

@@ -1,5 +1,6 @@
 /* CONFIG and its subcommands. */
 #include "commands/connection/connection.h"
+#include "commands/server/errand.h"
 #include "commands/server/server.h"
 
 #define CMD_CONFIG (CMD_ADMIN | CMD_NO_SCRIPT | CMD_ANY_STATE)
@@ -19,13 +20,12 @@ static void config_get_command(struct call *call)
 		config_match(call->node->config, call->argv + 2, call->argc - 2, reply_pair, call));
 }
 
-static void reply_outcome(struct call *call, int status, struct buffer *error)
+static void reply_outcome(struct call *call, int status, const struct buffer *error)
 {
 	if (status)
 		reply_error(call, "ERR %.*s", SPAN_ARGS(buffer_span(error), 4 * KIB));
 	else
 		reply_ok(call);
-	buffer_free(error);
 }
 
 static void config_set_command(struct call *call)
@@ -46,6 +46,7 @@ static void config_set_command(struct call *call)
 		reply_outcome(call,
 			      config_set(config, call->argv + 2, call->argc - 2, trusted, &error),
 			      &error);
+	buffer_free(&error);
 }
 
 static void config_resetstat_command(struct call *call)
@@ -59,17 +60,26 @@ static void config_resetstat_command(struct call *call)
 	reply_ok(call);
 }
 
-static void config_rewrite_command(struct call *call)
+static int save_draft(struct errand *errand)
 {
-	struct buffer error = { 0 };
-	int status = config_rewrite(call->node->config, &error);
+	int status = config_draft_save(errand->subject, &errand->text);
 
 	if (status)
-		logger_print(LOGGER_WARNING, "CONFIG REWRITE failed: %s", error.data);
+		logger_print(LOGGER_WARNING, "CONFIG REWRITE failed: %s", errand->text.data);
 	else
-		logger_print(LOGGER_NOTICE, "CONFIG REWRITE updated %s",
-			     config_path(call->node->config));
-	reply_outcome(call, status, &error);
+		logger_print(LOGGER_NOTICE, "CONFIG REWRITE updated the config file");
+	return status;
+}
+
+static void finish_rewrite(struct call *call, const struct errand *errand)
+{
+	reply_outcome(call, errand->status, &errand->text);
+}
+
+static void config_rewrite_command(struct call *call)
+{
+	errand_run(call,
+		   (struct errand){ save_draft, finish_rewrite, config_draft(call->node->config) });
 }
 
 const struct command config_commands[] = {
@@ -85,7 +95,7 @@ const struct command config_commands[] = {
 	{ "config|resetstat", config_resetstat_command, .arity = 2,
 	  .flags = CMD_CONFIG | CMD_FREEZE, .summary = "Restarts the counts that INFO shows.",
 	  .tips = TIPS_ALL_NODES },
-	/* The token keeps two rewrites apart, while other lcores carry on. */
+	/* The token puts rewrites in order, so the file ends up with the latest values. */
 	{ "config|rewrite", config_rewrite_command, .arity = 2, .flags = CMD_CONFIG | CMD_OPEN,
 	  .summary = "Saves the current settings in the config file, keeping its comments.",
 	  .tips = TIPS_ALL_NODES },

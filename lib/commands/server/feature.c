@@ -49,16 +49,31 @@ static const struct setting settings[] = {
 static int start(struct node *node, UNUSED struct buffer *error)
 {
 	random_hex(server_of(node)->history_id, ID_DIGITS);
+	server_of(node)->errands = background_start("shrike-errands");
 	return 0;
+}
+
+static void stop(struct node *node)
+{
+	background_stop(server_of(node)->errands);
+}
+
+static uint64_t upkeep(struct worker *worker)
+{
+	uint64_t survey_ns = info_survey_clients(worker), rates_ns = info_sample_rates(worker);
+
+	return MIN(survey_ns, rates_ns);
 }
 
 const struct feature server_feature = {
 	.group = "server",
-	.commands =
-		COMMAND_TABLES(admin_commands, command_commands, config_commands, info_commands),
+	.commands = COMMAND_TABLES(admin_commands, cluster_commands, command_commands,
+				   config_commands, info_commands),
 	.settings = settings,
 	.state_size = sizeof(struct server),
+	.worker_state_size = sizeof(struct survey),
 	.start = start,
+	.stop = stop,
 	.reset_stats = info_reset_stats,
-	.upkeep = info_sample_rates,
+	.upkeep = upkeep,
 };

@@ -50,12 +50,6 @@ void info_server(struct node *node, struct buffer *text)
 	append_path(text, "config_file", config_path(node->config));
 }
 
-void info_clients(struct node *node, struct buffer *text)
-{
-	buffer_printf(text, "connected_clients:%" PRId64 "\r\nmaxclients:%" PRId64 "\r\n",
-		      (int64_t)node->session_count, node->settings.max_clients);
-}
-
 void info_append_bytes(struct buffer *text, const char *name, uint64_t bytes)
 {
 	const char *unit = "BKMGTPE";
@@ -83,6 +77,22 @@ static void append_excess(struct buffer *text, const char *name, size_t whole, s
 		      (double)whole / (double)MAX(part, 1), name, (int64_t)(whole - part));
 }
 
+/* The dataset includes its index, which grows with it. */
+static void append_shares(const struct node *node, struct buffer *text, size_t used)
+{
+	size_t startup = node->identity.startup_bytes, clients = info_client_use(node).bytes;
+	size_t overhead = MIN(startup + clients + node->uncounted_bytes, used);
+
+	buffer_printf(text,
+		      "used_memory_overhead:%zu\r\n"
+		      "used_memory_dataset:%zu\r\n"
+		      "used_memory_dataset_perc:%.2f%%\r\n"
+		      "mem_clients_normal:%zu\r\n",
+		      overhead, used - overhead,
+		      100.0 * (double)(used - overhead) / (double)MAX(used - MIN(startup, used), 1),
+		      clients);
+}
+
 void info_memory(struct node *node, struct buffer *text)
 {
 	size_t used = measure_use(node), peak = node->peak_bytes;
@@ -99,6 +109,7 @@ void info_memory(struct node *node, struct buffer *text)
 		      "allocator_resident:%zu\r\n",
 		      100.0 * (double)used / (double)MAX(peak, 1), node->identity.startup_bytes,
 		      report.allocated_bytes, report.active_bytes, report.resident_bytes);
+	append_shares(node, text, used);
 	info_append_bytes(text, "total_system_memory",
 			  (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
 	append_excess(text, "allocator_frag", report.active_bytes, report.allocated_bytes);
@@ -107,6 +118,7 @@ void info_memory(struct node *node, struct buffer *text)
 	append_excess(text, "mem_fragmentation", report.rss_bytes, used);
 	buffer_printf(text,
 		      "mem_allocator:%s\r\n"
+		      "active_defrag_running:0\r\n"
 		      "lazyfree_pending_objects:%" PRIu64 "\r\n"
 		      "lazyfreed_objects:%" PRIu64 "\r\n",
 		      report.allocator, background_pending(node->keyspace->reaper),
@@ -171,8 +183,9 @@ void info_keyspace(struct node *node, struct buffer *text)
 		if (totals.keys)
 			buffer_printf(text,
 				      "db%u:keys=%" PRIu64 ",expires=%" PRIu64 ",avg_ttl=%" PRIu64
-				      "\r\n",
+				      ",subexpiry=%" PRIu64 "\r\n",
 				      db, totals.keys, totals.expiring,
-				      MAX(totals.mean_expiry_ms, now_ms) - now_ms);
+				      MAX(totals.mean_expiry_ms, now_ms) - now_ms,
+				      totals.timed_hashes);
 	}
 }

@@ -26,6 +26,8 @@ uint64_t info_sample_rates(struct worker *worker)
 
 	if (worker->index != 0)
 		return UINT64_MAX;
+	if (worker->now_ns < rates->due_ns)
+		return rates->due_ns;
 	for (unsigned i = 0; i < node->worker_count; i++) {
 		const struct worker_counters *counters = &node->workers[i]->counters;
 
@@ -43,7 +45,8 @@ uint64_t info_sample_rates(struct worker *worker)
 			    (uint64_t)((double)(now.totals[i] - oldest->totals[i]) / elapsed_s));
 	*next = now;
 	rates->taken++;
-	return worker->now_ns + SAMPLE_PERIOD_NS;
+	rates->due_ns = worker->now_ns + SAMPLE_PERIOD_NS;
+	return rates->due_ns;
 }
 
 void info_stats(struct node *node, struct buffer *text)
@@ -57,7 +60,11 @@ void info_stats(struct node *node, struct buffer *text)
 	buffer_printf(text,
 		      "instantaneous_ops_per_sec:%" PRIu64 "\r\n"
 		      "instantaneous_input_kbps:%.2f\r\n"
-		      "instantaneous_output_kbps:%.2f\r\n",
+		      "instantaneous_output_kbps:%.2f\r\n"
+		      /* Dashboards expect these counts, of things that Shrike never does. */
+		      "evicted_clients:0\r\n"
+		      "total_forks:0\r\n"
+		      "latest_fork_usec:0\r\n",
 		      counter_read(&per_s[RATE_COMMANDS]),
 		      (double)counter_read(&per_s[RATE_INPUT_BYTES]) / KIB,
 		      (double)counter_read(&per_s[RATE_OUTPUT_BYTES]) / KIB);
@@ -95,13 +102,15 @@ void info_errorstats(struct node *node, struct buffer *text)
 		const struct error_stats *errors = &node->workers[i]->errors;
 
 		for (unsigned row = 0; row < errors->count; row++) {
+			uint64_t replies = counter_read(&errors->rows[row].replies);
 			char prefix[ERROR_PREFIX_BYTES_MAX];
 
 			/* A script chooses its own prefix, which must stay one field's name. */
 			memcpy(prefix, errors->rows[row].prefix, sizeof(prefix));
 			for (char *c = prefix; (c = strpbrk(c, "#:\r\n"));)
 				*c = '_';
-			tally_add(&tally, "", prefix, counter_read(&errors->rows[row].replies));
+			if (replies)
+				tally_add(&tally, "", prefix, replies);
 		}
 	}
 	append_tally(text, &tally, "errorstat_", ":count=", "\r\n");

@@ -42,11 +42,23 @@ struct rates {
 	struct rate_sample {
 		uint64_t taken_ns, totals[RATE_COUNT];
 	} samples[RATE_SAMPLES];
-	uint64_t taken;
+	uint64_t taken, due_ns;
 	struct counter per_s[RATE_COUNT];
 };
 
+struct client_use {
+	size_t bytes, input_max, output_max;
+};
+
+/* An lcore's state: the survey of its clients that is under way, and the last one's results. */
+struct survey {
+	uint64_t next_id; /* of a session; 0 between surveys */
+	struct client_use partial;
+	struct counter bytes, input_max, output_max;
+};
+
 struct server {
+	struct background *errands;
 	int protected_configs; /* enum permission */
 	struct percentiles percentiles;
 	char history_id[ID_DIGITS + 1];
@@ -59,6 +71,7 @@ static inline struct server *server_of(const struct node *node)
 }
 
 extern const struct command admin_commands[];
+extern const struct command cluster_commands[];
 extern const struct command command_commands[];
 extern const struct command config_commands[];
 extern const struct command info_commands[];
@@ -89,6 +102,9 @@ void info_errorstats(struct node *node, struct buffer *text);
 void info_latencystats(struct node *node, struct buffer *text);
 void info_lcores(struct node *node, struct buffer *text);
 void info_network(struct node *node, struct buffer *text);
+
+uint64_t info_survey_clients(struct worker *worker);
+struct client_use info_client_use(const struct node *node);
 
 uint64_t info_sample_rates(struct worker *worker);
 void info_reset_stats(struct node *node);

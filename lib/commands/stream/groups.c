@@ -111,7 +111,7 @@ static void destroy(struct call *call)
 	reply_integer(call, group != NULL);
 	if (!group)
 		return;
-	xstream_group_remove(group);
+	xstream_group_remove(group, call->node->keyspace->reaper);
 	xstream_altered(call, &key, "xgroup-destroy");
 	blocking_signal(call, &key);
 }

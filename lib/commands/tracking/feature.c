@@ -31,22 +31,31 @@ static void end_exception(struct call *call)
 		tracker->caching = false;
 }
 
-static bool tracks_reads(const struct tracker *tracker)
+/* A script is tracked by the commands that it runs, not by the keys that it declares. */
+static bool tracks_reads(const struct call *call, const struct tracker *tracker)
 {
+	const struct command *command = call->command;
 	unsigned mode = tracker->mode;
 
-	return mode & TRACK_ON &&
+	return command->flags & CMD_READ && !(command->categories & ACL_SCRIPTING) &&
+	       mode & TRACK_ON &&
 	       !(mode & (TRACK_BCAST | (tracker->caching ? TRACK_OPTOUT : TRACK_OPTIN)));
 }
 
-/* A script is tracked by the commands that it runs, not by the keys that it declares. */
+struct tracker *tracker_for_reads(const struct call *call)
+{
+	struct tracker *tracker = tracker_of(call->session);
+
+	if (!tracker || !tracks_reads(call, tracker))
+		return NULL;
+	tracker->references++;
+	return tracker;
+}
+
 static void finished(struct call *call, uint64_t duration_ns UNUSED)
 {
-	const struct command *command = call->command;
-
-	if (command->flags & CMD_READ && !(command->categories & ACL_SCRIPTING) &&
-	    tracks_reads(tracker_of(call->session)))
-		command_keys(command, call->argv, call->argc, remember_argument, call);
+	if (tracks_reads(call, tracker_of(call->session)))
+		command_keys(call->command, call->argv, call->argc, remember_argument, call);
 	end_exception(call);
 }
 

@@ -72,6 +72,11 @@ static inline bool tracker_ignores(const struct tracker *tracker, uint64_t autho
 	return tracker->mode & TRACK_NOLOOP && tracker->id == author_id;
 }
 
+/* feature.c */
+
+/* A new reference to the session's tracker if this call's keys are to be tracked, or else NULL. */
+struct tracker *tracker_for_reads(const struct call *call);
+
 /* client.c */
 
 extern const struct command tracking_commands[];

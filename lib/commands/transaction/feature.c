@@ -45,19 +45,17 @@ static void unwatch(struct call *call)
 /* Ends the transaction, and turns the error that is EXEC's reply so far into its reason. */
 static void abort_with_reply(struct call *call)
 {
-	size_t len = outbox_end(call->out) - call->reply_start;
 	struct buffer error = { 0 }, text = { 0 };
 
-	outbox_copy(call->out, call->reply_start, len, buffer_extend(&error, len));
-	outbox_rewind(call->out, call->reply_start);
+	reply_retract_error(call, &error);
 
-	struct span reason = { error.data + 1, len - strlen("-\r\n") };
+	struct span reason = buffer_span(&error);
 
 	if (reason.len > strlen("ERR ") && memcmp(reason.data, "ERR ", strlen("ERR ")) == 0)
 		reason = span_skip(reason, strlen("ERR "));
 	buffer_append(&text, SPAN("EXECABORT Transaction discarded because of: "));
 	buffer_append(&text, reason);
-	encode_line(call->out, '-', buffer_span(&text));
+	reply_error_span(call, buffer_span(&text));
 	buffer_free(&error);
 	buffer_free(&text);
 	transaction_end(call->session, NULL);
@@ -139,7 +137,6 @@ static void exec(struct call *call)
 		return;
 	}
 	if (!has_room(call, transaction)) {
-		call->flags |= CALL_FAILED;
 		abort_with_reply(call);
 		return;
 	}

@@ -1,6 +1,8 @@
 #include "types/stream/xstream.h"
 
 /* With its places in the group's map and the consumer's. */
+/* Freeing this many takes longer than handing them to another thread. */
+#define REAP_MIN_ITEMS 256
 #define PENDING_BYTES (sizeof(struct xstream_pending) + 2 * sizeof(struct idmap_slot))
 
 struct xstream_group *xstream_group_add(struct xstream *stream, struct span name,
@@ -49,7 +51,7 @@ void xstream_groups_free(struct xstream *stream)
 	table_clear(&stream->groups, free_group);
 }
 
-void xstream_group_remove(struct xstream_group *group)
+void xstream_group_remove(struct xstream_group *group, struct background *reaper)
 {
 	struct xstream *stream = group->stream;
 	const struct xstream_consumer *consumer;
@@ -58,7 +60,9 @@ void xstream_group_remove(struct xstream_group *group)
 	stream->bytes -= sizeof(*consumer) + consumer->name.len;
 	stream->bytes -= sizeof(*group) + group->name.len + group->pending.count * PENDING_BYTES;
 	xstream_named_remove(&stream->groups, group);
-	free_group(group);
+	background_run(group->pending.count + group->consumers.count >= REAP_MIN_ITEMS ? reaper
+										       : NULL,
+		       free_group, group);
 }
 
 bool xstream_consumer_remove(struct xstream_group *group, struct xstream_consumer *consumer,

@@ -39,7 +39,8 @@ struct xstream_pending {
 /* The name must be new. Find groups and consumers with xstream_named(). */
 struct xstream_group *xstream_group_add(struct xstream *stream, struct span name,
 					struct xstream_id last_id, int64_t entries_read);
-void xstream_group_remove(struct xstream_group *group);
+/* A large group is freed on `reaper`, unless that is NULL. */
+void xstream_group_remove(struct xstream_group *group, struct background *reaper);
 struct xstream_consumer *xstream_consumer_add(struct xstream_group *group, struct span name,
 					      int64_t now_ms);
 /* Drops up to `most` of its pending entries. Once none is left, removes it and returns true. */

@@ -238,7 +238,7 @@ static void run_model(struct xstream_limits limits)
 	}
 	key_copy(&copy, &key);
 	xstream_trim(stream, &(struct xstream_trim){ .max_length = 0 });
-	xstream_group_remove(group);
+	xstream_group_remove(group, NULL);
 	assert_int_equal(stream->bytes, 0);
 	key_delete(&key);
 	check_whole(xstream_of(copy.entry), &model);
