@@ -1,9 +1,35 @@
 /* The feature's settings, and the node's loading state. */
 #include <inttypes.h>
 
-#include "persist/image/state.h"
+#include "commands/hash/family.h"
+#include "commands/list/family.h"
+#include "commands/set/family.h"
+#include "commands/zset/family.h"
+#include "persist/image/load.h"
+#include "persist/image/stream_limits.h"
 
 #define PROGRESS_PERIOD_NS (2 * NS_PER_S)
+
+#define SETTINGS_OWNER struct images
+static const struct setting settings[] = {
+	SETTING_BOOL("rdbcompression", compress, .initial = true,
+		     .help = "Whether RDB files and DUMP compress strings of 64 bytes or more"),
+	SETTING_BOOL("rdbchecksum", checksum, .initial = true, .flags = SETTING_STARTUP_ONLY,
+		     .help = "Whether RDB files get a checksum, and have theirs checked"),
+	{ 0 },
+};
+
+struct rdb_limits image_limits(struct node *node)
+{
+	const struct call call = { .node = node };
+	/* A load may begin before the lists' feature has started and worked out its limit. */
+	const struct list_settings *lists = call_state(&call, FEATURE_LIST);
+	struct rdb_limits limits = { list_limit_for(lists->pack_size), *set_limits(&call),
+				     *hash_limits(&call), zset_limits(&call) };
+
+	image_stream_limits(&call, &limits.stream, &limits.window);
+	return limits;
+}
 
 void loading_begin(struct node *node, enum loading_mode mode, uint64_t total_bytes)
 {
@@ -20,6 +46,7 @@ void loading_begin(struct node *node, enum loading_mode mode, uint64_t total_byt
 void loading_end(struct node *node)
 {
 	images_of(node)->mode = LOADING_NONE;
+	images_of(node)->total_bytes = 0;
 	node_listen(node, FEATURE_IMAGE, HOOKS_ADMIT, false);
 }
 
@@ -91,7 +118,14 @@ static void info(struct node *node, const char *section, struct buffer *text)
 }
 
 const struct feature image_feature = {
+	.group = "generic",
+	.commands = COMMAND_TABLES(image_commands, image_function_commands),
+	.settings = settings,
 	.state_size = sizeof(struct images),
+	.worker_state_size = sizeof(struct loader),
+	.start = load_feature_start,
+	.stop = load_feature_stop,
+	.upkeep = load_upkeep,
 	.info = info,
 	.admit = admit,
 };

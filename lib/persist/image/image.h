@@ -36,7 +36,7 @@ struct image_save {
 	/* The rest is the library's own. */
 	const struct image_save_ops *ops;
 	enum rdb_version version;
-	bool compress, checksum, by_frequency, by_recency;
+	bool compress, checksum, by_recency;
 	struct access_policy access;
 	int64_t cut_ms;
 	uint64_t crc;
