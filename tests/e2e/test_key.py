@@ -60,6 +60,14 @@ def test_scan_returns_every_lasting_key_while_tables_grow_and_shrink(client):
     assert lasting <= set(scan(client, "COUNT", 25, between=lambda: client(*next(steps, ["PING"]))))
 
 
+def test_scan_deletes_the_expired_keys_that_it_meets(start_node, variant):
+    client = start_node(variant, enable_debug_command="yes").client()
+    client.pipeline(["DEBUG SET-ACTIVE-EXPIRE 0", "SET {a}kept v",
+                     *(f"SET {{a}}{i} v PX 1" for i in range(3000)), "DEBUG SLEEP 0.005"])
+    assert client.pipeline(["DBSIZE", "SCAN 0 COUNT 9000", "DBSIZE"]) == [
+        3001, [b"0", [b"{a}kept"]], 1]
+
+
 def test_scan_and_keys_filter_alike(client):
     fill(client, [f"{prefix}{n}" for prefix in ("a", "b", "{t}a", "x{t}") for n in range(30)])
     for pattern, count in [("*", 120), ("a*", 30), ("{t}*", 30), ("*{t}*", 60), ("?{t}1?", 10),

@@ -32,7 +32,8 @@ struct listing {
 	struct call *call;
 	struct scan_options options;
 	size_t seen;
-	struct buffer names; /* for SCAN: spans into entries, whose slots stay held */
+	struct buffer names;   /* for SCAN: spans into entries, whose slots stay held */
+	struct buffer expired; /* and the entries that it has found expired */
 };
 
 static ALWAYS_INLINE bool is_listed(struct listing *listing, const struct entry *entry)
@@ -87,6 +88,20 @@ static void gather(void *context, void *entry)
 	if (is_listed(listing, entry))
 		*(struct span *)buffer_extend(&listing->names, sizeof(struct span)) =
 			entry_key(entry);
+	else if (entry_expired(entry, listing->call->now_ms))
+		*(void **)buffer_extend(&listing->expired, sizeof(entry)) = entry;
+}
+
+static void discard_expired(struct call *call, const struct buffer *expired)
+{
+	const struct entry *const *entries = (const struct entry *const *)expired->data;
+	struct key key;
+
+	for (size_t i = 0; !call->node->keep_data && i < expired->len / sizeof(*entries); i++) {
+		call_find_entry(call, &key, call->db, entries[i]);
+		call_discard(call, &key, EVENT_EXPIRED);
+		call_keep_alive_at(call, i);
+	}
 }
 
 /* Returns the next cursor. Empty slots do not count towards COUNT. */
@@ -131,7 +146,9 @@ static void scan(struct call *call)
 	reply_array(call, count);
 	for (size_t i = 0; i < count; i++)
 		reply_bulk(call, names[i]);
+	discard_expired(call, &listing.expired);
 	buffer_free(&listing.names);
+	buffer_free(&listing.expired);
 }
 
 const struct command key_scan_commands[] = {
