@@ -10,6 +10,7 @@ struct rdb_encoder {
 	struct buffer *out;
 	enum rdb_version version; /* from rdb_version_for(), so that it holds the data */
 	bool compress;
+	bool for_old_reader; /* known to be Redis 7.0 or older: see rdb_listpack_may_pad() */
 };
 
 /* Little-endian, of one to eight bytes. */

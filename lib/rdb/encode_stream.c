@@ -6,13 +6,14 @@
 struct listpack {
 	struct buffer bytes;
 	size_t count;
+	bool padded;
 };
 
 /* Adds the trailer of the item that began at `start`: its size, the highest seven bits first. */
 static void end_item(struct listpack *pack, size_t start)
 {
 	size_t size = pack->bytes.len - start;
-	unsigned count = rdb_listpack_trailer_size(size);
+	unsigned count = varint_size(size) + (pack->padded && rdb_listpack_may_pad(size));
 	char *trailer = buffer_extend(&pack->bytes, count);
 
 	for (unsigned i = count; i--; size >>= 7)
@@ -114,7 +115,7 @@ static void write_id(struct buffer *out, struct xstream_id id)
 
 static void write_nodes(const struct rdb_encoder *encoder, const struct xstream *stream)
 {
-	struct listpack pack = { 0 };
+	struct listpack pack = { .padded = encoder->for_old_reader };
 
 	rdb_write_length(encoder->out, stream->sealed.count + (stream->last != NULL));
 	for (const struct xstream_block *block = stream->first; block; block = block->next) {

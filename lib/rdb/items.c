@@ -33,7 +33,11 @@ static ALWAYS_INLINE struct item read_listpack_item(struct rdb_reader *reader)
 		item.integer = rdb_read_signed(reader, 8);
 	else
 		rdb_fail(reader, DAMAGED);
-	rdb_read_bytes(reader, rdb_listpack_trailer_size(reader->at - start));
+
+	size_t size = reader->at - start;
+	bool padded = rdb_listpack_may_pad(size) && rdb_left(reader) && !*reader->at;
+
+	rdb_read_bytes(reader, varint_size(size) + padded);
 	return item;
 }
 

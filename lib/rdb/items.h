@@ -34,10 +34,13 @@ static inline bool rdb_items_remain(const struct rdb_items *items)
 	return items->left && !items->outer->error;
 }
 
-/* The size of the trailer that lets a listpack's item of this size be read backwards. */
-static inline unsigned rdb_listpack_trailer_size(size_t size)
+/*
+ * A listpack's item ends with its size as a varint, the highest bits first. Redis 7.0 puts a zero
+ * before that if the size is the largest of two or more bytes; Redis 8.8 and Valkey 9 do not.
+ */
+static inline bool rdb_listpack_may_pad(size_t size)
 {
-	return size < 128 ? 1 : size < 16383 ? 2 : size < 2097151 ? 3 : size < 268435455 ? 4 : 5;
+	return size >= 1 << 7 && varint_size(size + 1) > varint_size(size);
 }
 
 /* The first byte of a listpack's item. */

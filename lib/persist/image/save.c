@@ -97,6 +97,8 @@ static int begin(struct snapshot *snapshot, struct call *call, struct buffer *ou
 static void encode(struct snapshot *snapshot, const struct entry *entry, struct buffer *out)
 {
 	const struct image_save *save = save_of(snapshot);
+	const struct rdb_encoder encoder = { out, save->version, save->compress,
+					     save->newest <= RDB_REDIS_7_0 };
 
 	if (entry->expires) {
 		rdb_write_unsigned(out, RDB_EXPIRY_MS, 1);
@@ -110,7 +112,7 @@ static void encode(struct snapshot *snapshot, const struct entry *entry, struct 
 		rdb_write_unsigned(out, RDB_IDLE, 1);
 		rdb_write_length(out, access_idle_s(entry, (int64_t)(clock_unix_ns() / NS_PER_MS)));
 	}
-	rdb_encode_entry(&(struct rdb_encoder){ out, save->version, save->compress }, entry, true);
+	rdb_encode_entry(&encoder, entry, true);
 }
 
 static int write_bytes(struct snapshot *snapshot, struct span bytes)

@@ -1,0 +1,3 @@
+c_tests += {
+  'rdb': { 'sources': files('test_rdb.c'), 'dependencies': [rdb] },
+}
