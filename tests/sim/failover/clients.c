@@ -2,7 +2,7 @@
 #include "failover/member_state.h"
 #include "world.h"
 
-static void check(struct world *world, bool holds, const char *failure)
+void clients_check(struct world *world, bool holds, const char *failure)
 {
 	if (!holds && !world->is_excused)
 		world_fail(world, failure);
@@ -19,9 +19,10 @@ void clients_release(struct node *node)
 	     passed++) {
 		uint32_t entry = node->held[passed];
 
-		check(world,
-		      entry_includes(world, MAX(entry, world->seen), MIN(entry, world->seen)),
-		      "two histories have been acknowledged");
+		clients_check(
+			world,
+			entry_includes(world, MAX(entry, world->seen), MIN(entry, world->seen)),
+			"two histories have been acknowledged");
 		world->seen = MAX(world->seen, entry);
 		world->acknowledged++;
 		if (outlook->writes == SERVICE_OPEN)
@@ -39,8 +40,10 @@ static void on_command(struct process *process, UNUSED const struct event *event
 
 	if (node->follows != NOBODY || process_clock_ms(process) >= outlook->lease_until_ms)
 		return;
-	check(world, outlook->epoch >= world->newest_epoch, "a replaced primary is serving");
-	check(world, entry_includes(world, node->head, world->seen), "a primary lacks a write");
+	clients_check(world, outlook->epoch >= world->newest_epoch,
+		      "a replaced primary is serving");
+	clients_check(world, entry_includes(world, node->head, world->seen),
+		      "a primary lacks a write");
 	world->was_whole |= outlook->member_count == (uint64_t)world->node_count;
 	if (node->held_count == HELD_MAX)
 		return;
@@ -62,12 +65,13 @@ static void accept_salvage(struct world *world, const struct group_record *recor
 	for (int i = 0; i < world->node_count; i++) {
 		const struct node *node = &world->nodes[i];
 
-		check(world,
-		      !node->process.is_up || !roster_has(&record->members, node->member->self.id),
-		      "a member with its data was given up");
+		clients_check(world,
+			      !node->process.is_up ||
+				      !roster_has(&record->members, node->member->self.id),
+			      "a member with its data was given up");
 	}
-	check(world, world->node_count < 3 || !world->was_whole || world->losses > 1,
-	      "one failure has lost a group of three");
+	clients_check(world, world->node_count < 3 || !world->was_whole || world->losses > 1,
+		      "one failure has lost a group of three");
 	world->salvages++;
 	world->seen = 0;
 }

@@ -139,11 +139,21 @@ static void misdirect(struct world *world)
 		node_follow(node, primary);
 }
 
+static void stand_together(struct world *world)
+{
+	for (int i = 0; i < world->node_count; i++) {
+		struct node *node = &world->nodes[i];
+
+		if (node->process.is_up && world->now_ms >= node->process.paused_until_ms)
+			member_stand(node->member, false, process_clock_ms(&node->process));
+	}
+}
+
 void faults_inject(struct world *world)
 {
 	static void (*const faults[])(struct world *) = {
 		crash_node, crash_agent, wipe_agent, pause_process, cut_one_way, cut_one_way,
-		split,	    split,	 slow_down,  plan_failover, misdirect,
+		split,	    split,	 slow_down,  plan_failover, misdirect,	 stand_together,
 	};
 	unsigned kind = world_roll(world, COUNT_OF(faults));
 

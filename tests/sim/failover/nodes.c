@@ -231,6 +231,8 @@ static void on_promotion(struct process *process, UNUSED const struct event *eve
 	drop_link(node);
 	node->follows = NOBODY;
 	world->promotions++;
+	clients_check(world, member_outlook(node->member)->epoch != world->newest_epoch,
+		      "an epoch has two primaries");
 	world->newest_epoch = MAX(world->newest_epoch, member_outlook(node->member)->epoch);
 	node_settle(node);
 }

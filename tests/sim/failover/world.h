@@ -124,6 +124,7 @@ void agent_start(struct agent *agent);
 void agent_crash(struct agent *agent);
 void agent_lead(struct agent *agent);
 
+void clients_check(struct world *world, bool holds, const char *failure);
 void clients_visit(struct node *node);
 void clients_release(struct node *node);
 void clients_hear_of_loss(struct node *node, const char *notice);
