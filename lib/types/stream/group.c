@@ -191,7 +191,7 @@ static bool has_holes_from(const struct xstream *stream, struct xstream_id id)
 }
 
 /* How many entries were ever added up to this id. Only the two ends of a stream can tell. */
-static int64_t added_up_to(const struct xstream *stream, struct xstream_id id)
+int64_t xstream_added_up_to(const struct xstream *stream, struct xstream_id id)
 {
 	if (!stream->entries_added)
 		return 0;
@@ -222,7 +222,7 @@ void xstream_group_advance(struct xstream_group *group, struct xstream_id id)
 	if (count_is_exact(group) && !xstream_id_less(group->last_id, stream->first_id))
 		group->entries_read = (int64_t)((uint64_t)group->entries_read + 1);
 	else if (stream->entries_added)
-		group->entries_read = added_up_to(stream, id);
+		group->entries_read = xstream_added_up_to(stream, id);
 	group->last_id = id;
 }
 
@@ -236,8 +236,8 @@ bool xstream_group_lag(const struct xstream_group *group, int64_t *lag)
 		return true;
 	}
 
-	int64_t read =
-		count_is_exact(group) ? group->entries_read : added_up_to(stream, group->last_id);
+	int64_t read = count_is_exact(group) ? group->entries_read
+					     : xstream_added_up_to(stream, group->last_id);
 
 	*lag = (int64_t)(stream->entries_added - read);
 	return read != XSTREAM_UNKNOWN;

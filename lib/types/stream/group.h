@@ -47,6 +47,8 @@ struct xstream_consumer *xstream_consumer_add(struct xstream_group *group, struc
 bool xstream_consumer_remove(struct xstream_group *group, struct xstream_consumer *consumer,
 			     size_t most);
 
+/* How many entries were ever added up to this id, or XSTREAM_UNKNOWN. */
+int64_t xstream_added_up_to(const struct xstream *stream, struct xstream_id id);
 /* Moves the group on to the next entry of its stream, which has this id. */
 void xstream_group_advance(struct xstream_group *group, struct xstream_id id);
 /* Entries that the group has yet to read. False if deletions make that unknown. */
