@@ -69,6 +69,15 @@ static void note_settings(struct image_save *save, const struct call *call)
 	save->cut_ms = call->now_ms;
 }
 
+/* Flushed values count until they are freed, which the census can rule out for expiring fields. */
+static unsigned traits_of(const struct keyspace *keyspace)
+{
+	for (unsigned db = 0; db < keyspace->database_count; db++)
+		if (keyspace_totals(keyspace, db).timed)
+			return object_traits_in_use();
+	return object_traits_in_use() & ~TRAIT_FIELD_EXPIRY;
+}
+
 static int begin(struct snapshot *snapshot, struct call *call, struct buffer *out)
 {
 	struct image_save *save = save_of(snapshot);
@@ -82,7 +91,7 @@ static int begin(struct snapshot *snapshot, struct call *call, struct buffer *ou
 			       &(struct rdb_encoder){ &functions, .compress = save->compress });
 	if (save->functions_only)
 		snapshot->keys_total = 0;
-	save->version = rdb_version_for(snapshot->keys_total ? object_traits_in_use() : 0,
+	save->version = rdb_version_for(snapshot->keys_total ? traits_of(call->node->keyspace) : 0,
 					functions.len, save->newest, &save->cause);
 	if (save->version) {
 		write_head(save, out);
