@@ -6,6 +6,7 @@
 
 #include "commands/server/server.h"
 #include "engine/engine.h"
+#include "persist/persist.h"
 #include "process.h"
 
 #define USAGE                                                                              \
@@ -50,43 +51,48 @@ static void block_signals(void)
 {
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGHUP, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN); /* A limit on file size is then a failed write. */
 	sigemptyset(&stop_signals);
 	sigaddset(&stop_signals, SIGTERM);
 	sigaddset(&stop_signals, SIGINT);
 	pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
 }
 
-static void *stop_on_signal(void *argument)
+static void *watch_signals(void *argument)
 {
 	struct node *node = argument;
-	int number;
 
-	sigwait(&stop_signals, &number);
-	if (!node->stopping) {
+	mem_thread_start(0);
+	for (int number; sigwait(&stop_signals, &number) == 0 && !node->stopping;) {
 		logger_print(LOGGER_WARNING, "Received SIG%s, shutting down", sigabbrev_np(number));
-		node_stop(node);
+		persist_on_signal(node, number);
 	}
 	return NULL;
 }
 
-static void serve(struct engine *engine)
+static int serve(struct engine *engine, struct buffer *error)
 {
 	struct node *node = engine_node(engine);
 	pthread_t watcher;
 
-	if (pthread_create(&watcher, NULL, stop_on_signal, node))
+	if (pthread_create(&watcher, NULL, watch_signals, node))
 		panic("cannot start a thread");
 	logger_print(LOGGER_NOTICE,
 		     "Shrike " SHRIKE_VERSION ": port %" PRId64 ", lcores %u, parser %s",
 		     node->identity.port, node->worker_count, node->identity.parser_name);
-	/* Container images and test tools wait for these words. */
-	logger_print(LOGGER_NOTICE, "Ready to accept connections");
-	process_announce();
-	engine_wait(engine);
+	process_write_pid();
+	if (persist_await_start(node)) {
+		/* Container images and test tools wait for these words. */
+		logger_print(LOGGER_NOTICE, "Ready to accept connections");
+		process_announce();
+	}
+	engine_join(engine);
 	pthread_kill(watcher, SIGINT);
 	pthread_join(watcher, NULL);
+	engine_wait(engine);
 	process_retire();
 	logger_print(LOGGER_NOTICE, "Shrike has stopped");
+	return persist_failure(node) ? config_refuse(error, "%s", persist_failure(node)) : 0;
 }
 
 static int run(struct engine *engine, int count, char **arguments, struct buffer *error)
@@ -101,8 +107,7 @@ static int run(struct engine *engine, int count, char **arguments, struct buffer
 	block_signals();
 	if (process_prepare(node, error) || engine_start(engine, error))
 		return -EINVAL;
-	serve(engine);
-	return 0;
+	return serve(engine, error);
 }
 
 int main(int argc, char **argv)

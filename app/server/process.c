@@ -154,11 +154,15 @@ static bool write_pid_file(void)
 	return fclose(file) == 0 && realpath(process.pid_path, process.written_pid_path);
 }
 
-void process_announce(void)
+void process_write_pid(void)
 {
 	if (*process.pid_path && !write_pid_file())
 		logger_print(LOGGER_WARNING, "Cannot write the pidfile %s: %s", process.pid_path,
 			     strerror(errno));
+}
+
+void process_announce(void)
+{
 	if (is_supervised())
 		daemon_notify_systemd("READY=1");
 	daemon_ready();

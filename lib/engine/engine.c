@@ -1,7 +1,9 @@
 #include "commands/commands.h"
 #include "engine/internal.h"
+#include "persist/aof/aof.h"
 #include "persist/image/image.h"
 #include "persist/journal.h"
+#include "persist/persist.h"
 #include "persist/snapshot.h"
 #include "script/script.h"
 
@@ -10,6 +12,7 @@ static const struct feature *const features[FEATURE_COUNT] = {
 	[FEATURE_EVICTION] = &eviction_feature,
 	[FEATURE_JOURNAL] = &journal_feature,
 	[FEATURE_IMAGE] = &image_feature,
+	[FEATURE_PERSIST] = &persist_feature,
 	[FEATURE_PUBSUB] = &pubsub_feature,
 	[FEATURE_SCRIPT] = &script_feature,
 	[FEATURE_CONNECTION] = &connection_feature,
@@ -20,6 +23,7 @@ static const struct feature *const features[FEATURE_COUNT] = {
 	[FEATURE_NOTIFY] = &notify_feature,
 	[FEATURE_EXPIRY] = &expiry_feature,
 	[FEATURE_SNAPSHOT] = &snapshot_feature,
+	[FEATURE_AOF] = &aof_feature,
 	[FEATURE_SERVER] = &server_feature,
 	[FEATURE_SLOWLOG] = &slowlog_feature,
 	[FEATURE_LATENCY] = &latency_feature,
@@ -102,11 +106,16 @@ static void close_network(struct network **network)
 	*network = NULL;
 }
 
-void engine_wait(struct engine *engine)
+void engine_join(struct engine *engine)
 {
 	if (engine->threads)
 		lcores_join(engine->threads);
 	engine->threads = NULL;
+}
+
+void engine_wait(struct engine *engine)
+{
+	engine_join(engine);
 	node_finish(engine->node);
 	close_network(&engine->port);
 	close_network(&engine->sockets);

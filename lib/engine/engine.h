@@ -17,7 +17,9 @@ struct node *engine_node(struct engine *engine);
  */
 int engine_start(struct engine *engine, struct buffer *error);
 
-/* Returns after node_stop(), with the lcores stopped and the connections and devices closed. */
+/* Returns after node_stop(), with the lcores stopped. */
+void engine_join(struct engine *engine);
+/* The same, with the features stopped and the connections and devices closed too. */
 void engine_wait(struct engine *engine);
 
 /* Frees the keys too, which a process that is about to exit need not wait for. */

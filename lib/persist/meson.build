@@ -3,3 +3,12 @@ persist = declare_dependency(
   dependencies: persist_needs,
   link_with: static_library('persist', files('journal.c', 'snapshot.c', 'snapshot_walk.c'), dependencies: persist_needs))
 subdir('image')
+
+durability = declare_dependency(
+  dependencies: image,
+  link_with: static_library('durability', dependencies: image, sources: files(
+    'disk/admit.c', 'disk/errand.c', 'disk/file.c', 'disk/image_file.c',
+    'save/commands.c', 'save/rules.c', 'save/save.c',
+    'aof/feature.c', 'aof/gate.c', 'aof/load.c', 'aof/manifest.c', 'aof/replay.c', 'aof/rewrite.c',
+    'aof/scan.c', 'aof/writer.c',
+    'lifecycle/feature.c', 'lifecycle/load.c', 'lifecycle/shutdown.c')))

@@ -21,21 +21,16 @@ static void write_output(void *argument)
 	mem_free(output);
 }
 
-static struct output *output_of(struct snapshots *snapshots, struct buffer bytes)
-{
-	struct output *output = mem_alloc(sizeof(*output));
-
-	*output = (struct output){ snapshots, snapshots->current, bytes };
-	return output;
-}
-
 void snapshot_queue(struct snapshots *snapshots, struct buffer *out, uint64_t keys)
 {
 	if (out->len) {
+		struct output *output = mem_alloc(sizeof(*output));
+
+		*output = (struct output){ snapshots, snapshots->current, *out };
 		snapshots->current->keys_saved += keys;
 		snapshots->queued_bytes += out->capacity;
 		snapshots->node->uncounted_bytes += out->capacity;
-		background_run(snapshots->writer, write_output, output_of(snapshots, *out));
+		background_run(snapshots->writer, write_output, output);
 	} else {
 		buffer_free(out);
 	}
@@ -49,7 +44,7 @@ size_t snapshot_queued_bytes(const struct node *node)
 
 static void post_chore(struct snapshots *snapshots)
 {
-	if (!snapshots->node->stopping)
+	if (!snapshots->node->stopping && !atomic_exchange(&snapshots->posted, true))
 		worker_post_chore(snapshots->node->workers[0], &snapshots->chore);
 }
 
@@ -59,34 +54,40 @@ void snapshot_part_done(struct snapshots *snapshots)
 		post_chore(snapshots);
 }
 
-/* Takes a request if one is given, or else marks the last one ended; then starts the next. */
-static void take_turns(struct snapshots *snapshots, struct snapshot *requested)
+void snapshot_request(struct node *node, struct snapshot *snapshot, const struct snapshot_ops *ops)
 {
+	struct snapshots *snapshots = snapshots_of(node);
+
+	*snapshot = (struct snapshot){ .ops = ops };
 	pthread_mutex_lock(&snapshots->mutex);
-	if (requested)
-		STAILQ_INSERT_TAIL(&snapshots->waiting, requested, link);
-	else
-		snapshots->busy = false;
-	if (!snapshots->busy && !STAILQ_EMPTY(&snapshots->waiting)) {
-		snapshots->busy = true;
-		post_chore(snapshots);
-	}
+	STAILQ_INSERT_TAIL(&snapshots->waiting, snapshot, link);
+	pthread_mutex_unlock(&snapshots->mutex);
+	post_chore(snapshots);
+}
+
+void snapshot_cancel_all(struct node *node)
+{
+	struct snapshots *snapshots = snapshots_of(node);
+	struct snapshot *snapshot;
+
+	pthread_mutex_lock(&snapshots->mutex);
+	if (snapshots->current)
+		snapshot_fail(snapshots->current, -ECANCELED);
+	STAILQ_FOREACH(snapshot, &snapshots->waiting, link)
+		snapshot_fail(snapshot, -ECANCELED);
 	pthread_mutex_unlock(&snapshots->mutex);
 }
 
-void snapshot_request(struct node *node, struct snapshot *snapshot, const struct snapshot_ops *ops)
+const struct snapshot *snapshot_current(const struct node *node)
 {
-	*snapshot = (struct snapshot){ .ops = ops };
-	take_turns(snapshots_of(node), snapshot);
+	return snapshots_of(node)->current;
 }
 
 static void write_end(void *argument)
 {
-	struct output *output = argument;
+	struct snapshot *snapshot = argument;
 
-	output->snapshot->ops->end(output->snapshot, output->snapshot->result);
-	take_turns(output->snapshots, NULL);
-	mem_free(output);
+	snapshot->ops->end(snapshot, snapshot->result);
 }
 
 static struct walk *walk_of(const struct node *node, unsigned lcore)
@@ -110,25 +111,29 @@ static void finish(struct snapshots *snapshots)
 			keyspace_unpin(node->keyspace, snapshots->databases[db]);
 		snapshots->databases[db] = NULL;
 	}
-	background_run(snapshots->writer, write_end, output_of(snapshots, (struct buffer){ 0 }));
+
+	struct snapshot *snapshot = snapshots->current;
+
+	pthread_mutex_lock(&snapshots->mutex);
 	snapshots->current = NULL;
+	pthread_mutex_unlock(&snapshots->mutex);
+	background_run(snapshots->writer, write_end, snapshot);
 }
 
+/* Makes the oldest request, or NULL, the current snapshot. */
 static struct snapshot *take_request(struct snapshots *snapshots)
 {
 	pthread_mutex_lock(&snapshots->mutex);
-
-	struct snapshot *snapshot = STAILQ_FIRST(&snapshots->waiting);
-
-	if (snapshot)
+	snapshots->current = STAILQ_FIRST(&snapshots->waiting);
+	if (snapshots->current)
 		STAILQ_REMOVE_HEAD(&snapshots->waiting, link);
 	pthread_mutex_unlock(&snapshots->mutex);
-	return snapshot;
+	return snapshots->current;
 }
 
 static void cut(struct snapshots *snapshots, struct call *call)
 {
-	struct snapshot *snapshot = snapshots->current = take_request(snapshots);
+	struct snapshot *snapshot = snapshots->current;
 	struct node *node = snapshots->node;
 	struct buffer head = { 0 };
 
@@ -151,18 +156,26 @@ static void cut(struct snapshots *snapshots, struct call *call)
 	}
 }
 
+void snapshot_advance(struct call *call)
+{
+	struct snapshots *snapshots = snapshots_of(call->node);
+
+	if (snapshots->current && snapshots->walking == 0)
+		finish(snapshots);
+	while (!snapshots->current && take_request(snapshots))
+		cut(snapshots, call);
+}
+
 static bool cut_or_finish(struct call *call, struct chore *chore)
 {
-	struct snapshots *snapshots = CONTAINER_OF(chore, struct snapshots, chore);
-
 	if (call->node->stopping)
 		return true;
 	if (!call_take_node(call, CMD_FREEZE))
 		return false;
-	if (snapshots->current)
-		finish(snapshots);
-	else
-		cut(snapshots, call);
+	CONTAINER_OF(chore, struct snapshots, chore)->posted = false;
+	/* A script that it waited for may have been cut short. */
+	if (!call->node->stopping)
+		snapshot_advance(call);
 	return true;
 }
 

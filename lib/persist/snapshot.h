@@ -35,8 +35,18 @@ struct snapshot {
 
 extern const struct feature snapshot_feature;
 
-/* From any thread. Snapshots are taken one at a time, in the order of their requests. */
+/*
+ * From any thread. Snapshots are taken and written one at a time, in the order of their requests.
+ * One may begin while the last bytes of the one before are being written.
+ */
 void snapshot_request(struct node *node, struct snapshot *snapshot, const struct snapshot_ops *ops);
+
+/* With the others frozen: makes the next cut now, unless a snapshot is under way. */
+void snapshot_advance(struct call *call);
+/* On an lcore: the one whose keys are being walked, or NULL. */
+const struct snapshot *snapshot_current(const struct node *node);
+/* From any thread: fails that one and those that wait with -ECANCELED. */
+void snapshot_cancel_all(struct node *node);
 
 /* From any thread, until `end` returns: ends the output with this negative errno. */
 static inline void snapshot_fail(struct snapshot *snapshot, int error)

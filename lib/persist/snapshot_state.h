@@ -11,11 +11,12 @@ struct snapshots {
 	struct background *encoder; /* for large values */
 	struct chore chore;	    /* makes the cut, and later the end */
 
-	pthread_mutex_t mutex; /* guards these two */
-	STAILQ_HEAD(, snapshot) waiting;
-	bool busy; /* from the posting of the chore until `end` has returned */
+	_Atomic bool posted;
 
-	struct snapshot *current;    /* changes only with the other lcores frozen */
+	pthread_mutex_t mutex; /* guards changes of these two */
+	STAILQ_HEAD(, snapshot) waiting;
+	struct snapshot *current; /* changes only with the other lcores frozen as well */
+
 	struct database **databases; /* as they were numbered at the cut */
 	_Atomic unsigned walking;    /* lcores and large values that are not yet done */
 	_Atomic size_t queued_bytes;

@@ -63,12 +63,16 @@ static bool has_effects(const struct command *command)
 	return command->flags & (CMD_WRITE | CMD_MAY_REPLICATE);
 }
 
+static bool has_written(const struct run *run)
+{
+	return atomic_load_explicit(&run->fate, memory_order_relaxed) == FATE_WROTE;
+}
+
 /* Once a script has written it must finish, so only its first write can be refused for memory. */
 static bool needs_memory(const struct run *run, const struct command *command)
 {
 	return command->flags & CMD_DENY_OOM && run->flags & SCRIPT_UNDECLARED &&
-	       !(run->call->flags & CALL_REPLAY) &&
-	       atomic_load_explicit(&run->fate, memory_order_relaxed) != FATE_WROTE;
+	       !(run->call->flags & CALL_REPLAY) && !has_written(run);
 }
 
 /* Replies with an error if the script may not run the command. */
@@ -88,7 +92,8 @@ static bool admit(const struct run *run, struct call *inner)
 		;
 	else if (run->flags & SCRIPT_NO_WRITES && has_effects(command))
 		reply_error(inner, "ERR Write commands are not allowed from read-only scripts.");
-	else if (call_admit(inner, FEATURE_REPLICATION) == VERDICT_GO &&
+	else if ((has_written(run) || call_admit(inner, FEATURE_PERSIST) == VERDICT_GO) &&
+		 call_admit(inner, FEATURE_REPLICATION) == VERDICT_GO &&
 		 (!needs_memory(run, command) || call_admit(inner, FEATURE_EVICTION) == VERDICT_GO))
 		return true;
 	call_count_rejection(inner);

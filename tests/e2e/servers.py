@@ -105,10 +105,13 @@ class Server:
     def arguments(self):
         return [str(self.conf_path)] * self.conf_path.exists() + flags(self.settings)
 
-    def start(self):
+    def spawn(self):
         with open(self.log_path, "ab") as log:
             self.process = self._spawn(cwd=self.directory, stdin=subprocess.DEVNULL,
                                        stdout=log, stderr=log)
+
+    def start(self):
+        self.spawn()
         wait_until(self._answers, "the server to start")
 
     def _answers(self):

@@ -1,55 +1,6 @@
-/* SHUTDOWN, and the small commands that only describe the server. */
+/* The small commands that only describe the server. */
 #include "commands/connection/connection.h"
 #include "commands/server/server.h"
-
-enum shutdown_option {
-	SHUTDOWN_NOSAVE = 1 << 0,
-	SHUTDOWN_SAVE = 1 << 1,
-	SHUTDOWN_NOW = 1 << 2,
-	SHUTDOWN_FORCE = 1 << 3,
-	SHUTDOWN_ABORT = 1 << 4,
-	SHUTDOWN_UNKNOWN = 1 << 5,
-};
-
-static unsigned read_shutdown_options(const struct call *call)
-{
-	static const char *const names[] = { "nosave", "save", "now", "force", "abort" };
-	unsigned options = 0;
-
-	for (uint32_t i = 1; i < call->argc; i++) {
-		size_t bit = 0;
-
-		while (bit < COUNT_OF(names) && !argument_is(call, i, names[bit]))
-			bit++;
-		options |= 1U << bit;
-	}
-	return options;
-}
-
-static void server_shutdown(struct call *call)
-{
-	unsigned options = read_shutdown_options(call);
-
-	if ((options & SHUTDOWN_UNKNOWN) ||
-	    ((options & SHUTDOWN_ABORT) && options != SHUTDOWN_ABORT) ||
-	    ((options & SHUTDOWN_SAVE) && (options & SHUTDOWN_NOSAVE))) {
-		reply_error(call, ERROR_SYNTAX);
-	} else if (options & SHUTDOWN_ABORT) {
-		reply_error(call, "ERR No shutdown in progress.");
-	} else if (call->node->busy && !(options & SHUTDOWN_NOSAVE)) {
-		reply_error(call,
-			    "BUSY Redis is busy running a script. You can only call SCRIPT KILL "
-			    "or SHUTDOWN NOSAVE.");
-	} else if ((options & SHUTDOWN_SAVE) && !(options & SHUTDOWN_FORCE)) {
-		logger_print(LOGGER_WARNING, "SHUTDOWN SAVE is refused: the data cannot be saved");
-		reply_error(call, "ERR Errors trying to SHUTDOWN. Check logs.");
-	} else {
-		logger_print(LOGGER_WARNING, "A client sent SHUTDOWN, shutting down");
-		/* Its connection ends only once the node has stopped, which tells it so. */
-		session_suspend(call->session);
-		node_stop(call->node);
-	}
-}
 
 static void server_time(struct call *call)
 {
@@ -91,9 +42,6 @@ static void module_list(struct call *call)
 }
 
 const struct command admin_commands[] = {
-	{ "shutdown", server_shutdown, .arity = -1,
-	  .flags = CMD_ADMIN | CMD_NO_SCRIPT | CMD_ANY_STATE | CMD_NO_MULTI | CMD_ALLOW_BUSY,
-	  .syntax = "[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]", .summary = "Stops the server." },
 	{ "time", server_time, .arity = 1, .flags = CMD_ANY_STATE | CMD_FAST,
 	  .summary = "Gives the Unix time, as seconds and microseconds.",
 	  .tips = "nondeterministic_output" },

@@ -10,7 +10,7 @@ static const struct section {
 	{ "server", "Server", info_server },
 	{ "clients", "Clients", info_clients },
 	{ "memory", "Memory", info_memory },
-	{ "persistence", "Persistence", info_persistence },
+	{ "persistence", "Persistence" },
 	{ "stats", "Stats", info_stats },
 	{ "replication", "Replication", info_replication },
 	{ "cpu", "CPU", info_cpu },

@@ -125,21 +125,6 @@ void info_memory(struct node *node, struct buffer *text)
 		      background_finished(node->keyspace->reaper));
 }
 
-void info_persistence(struct node *node, struct buffer *text)
-{
-	uint64_t changes = 0;
-
-	for (unsigned i = 0; i < node->worker_count; i++)
-		changes += counter_read(&node->workers[i]->lcore_counters.changes);
-	buffer_printf(text,
-		      "rdb_changes_since_last_save:%" PRIu64 "\r\n"
-		      "rdb_bgsave_in_progress:0\r\n"
-		      "aof_enabled:0\r\n"
-		      "aof_rewrite_in_progress:0\r\n"
-		      "aof_rewrite_scheduled:0\r\n",
-		      changes);
-}
-
 void info_replication(struct node *node, struct buffer *text)
 {
 	buffer_printf(text,

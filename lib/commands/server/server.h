@@ -91,7 +91,6 @@ void info_append_bytes(struct buffer *text, const char *name, uint64_t bytes);
 void info_server(struct node *node, struct buffer *text);
 void info_clients(struct node *node, struct buffer *text);
 void info_memory(struct node *node, struct buffer *text);
-void info_persistence(struct node *node, struct buffer *text);
 void info_replication(struct node *node, struct buffer *text);
 void info_cpu(struct node *node, struct buffer *text);
 void info_cluster(struct node *node, struct buffer *text);
