@@ -37,7 +37,9 @@ static struct resp_limits limits_of(const struct session *session)
 {
 	if (UNLIKELY(session->replay))
 		return (struct resp_limits){ .bulk_bytes_max = INT64_MAX };
-	return (struct resp_limits){ session->worker->node->settings.bulk_bytes_max,
+	/* Keys and members keep their lengths in 32 bits. */
+	return (struct resp_limits){ MIN(session->worker->node->settings.bulk_bytes_max,
+					 UINT32_MAX),
 				     session->flags & SESSION_NEEDS_AUTH };
 }
 
@@ -173,6 +175,8 @@ static void end_run(struct worker *worker, const struct batch *batch, const stru
 	bool has_more = done < run->count || !run->exhausted || batch->interrupted;
 
 	session->flags &= ~SESSION_RUNNING;
+	if (UNLIKELY(batch->arrived.len))
+		session_add_copied_input(session, buffer_span(&batch->arrived));
 	session->share -= done;
 	if (has_more && done == run->count && session->share &&
 	    outbox_end(&stream->out) - stream->sendable < SHARE_OUTPUT_BYTES) {
@@ -212,7 +216,7 @@ static void clear(struct batch *batch)
 		}
 	}
 	if (UNLIKELY(batch->interrupted))
-		buffer_free(&batch->detached);
+		buffer_free(&batch->arrived);
 	batch->request_count = batch->argument_count = batch->run_count = batch->probe_count = 0;
 	batch->interrupted = false;
 }
@@ -243,7 +247,6 @@ void batch_interrupt(struct worker *worker)
 
 	batch->interrupted = true;
 	running->flags |= SESSION_RUNNING;
-	batch->detached = input_detach(&running->input);
 	/* Nothing of theirs has been consumed, so they can simply be parsed again. */
 	for (uint32_t i = batch->current_run + 1; i < batch->run_count; i++)
 		session_enqueue(batch->runs[i].session, &worker->ready);

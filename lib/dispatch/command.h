@@ -36,17 +36,15 @@ enum command_flag {
 #define CMD_NEEDS_TOKEN (CMD_OPEN | CMD_WHOLE_NODE | CMD_FREEZE)
 
 /* ACL categories, in Redis's order. Those that follow from a row's flags are added for it. */
-#define COMMAND_CATEGORIES(X)                                                               \
-	X(KEYSPACE, keyspace)                                                               \
-	X(READ, read)                                                                       \
-	X(WRITE, write)                                                                     \
-	X(SET, set)                                                                         \
-	X(SORTEDSET, sortedset)                                                             \
-	X(LIST, list) X(HASH, hash) X(STRING, string) X(ARRAY, array) X(BITMAP, bitmap)     \
-		X(HYPERLOGLOG, hyperloglog) X(GEO, geo) X(STREAM, stream) X(PUBSUB, pubsub) \
-			X(ADMIN, admin) X(FAST, fast) X(SLOW, slow) X(BLOCKING, blocking)   \
-				X(DANGEROUS, dangerous) X(CONNECTION, connection)           \
-					X(TRANSACTION, transaction) X(SCRIPTING, scripting)
+// clang-format off
+#define COMMAND_CATEGORIES(X) \
+	X(KEYSPACE, keyspace) X(READ, read) X(WRITE, write) X(SET, set) X(SORTEDSET, sortedset) \
+	X(LIST, list) X(HASH, hash) X(STRING, string) X(ARRAY, array) X(BITMAP, bitmap) \
+	X(HYPERLOGLOG, hyperloglog) X(GEO, geo) X(STREAM, stream) X(PUBSUB, pubsub) \
+	X(ADMIN, admin) X(FAST, fast) X(SLOW, slow) X(BLOCKING, blocking) \
+	X(DANGEROUS, dangerous) X(CONNECTION, connection) X(TRANSACTION, transaction) \
+	X(SCRIPTING, scripting)
+// clang-format on
 
 #define CATEGORY_INDEX(upper, lower) CATEGORY_INDEX_##upper,
 #define CATEGORY_BIT(upper, lower) ACL_##upper = 1 << CATEGORY_INDEX_##upper,

@@ -90,6 +90,33 @@ static void drop(struct session *session, const char *reason)
 	session_abort(session);
 }
 
+static void throttle(struct session *session, bool on)
+{
+	if (UNLIKELY(on != !!(session->flags & SESSION_THROTTLED))) {
+		session->flags ^= SESSION_THROTTLED;
+		session->stream->ops->pause(session->stream, on);
+	}
+}
+
+/* The running command's arguments point into the session's input, which must not move. */
+static NOINLINE int set_input_aside(struct session *session, struct span bytes)
+{
+	struct buffer *arrived = &session->worker->batches[0]->arrived;
+
+	if (buffer_try_reserve(arrived, bytes.len))
+		return -ENOMEM;
+	buffer_append(arrived, bytes);
+	if (arrived->len > THROTTLE_BYTES)
+		throttle(session, true);
+	return 0;
+}
+
+void session_add_copied_input(struct session *session, struct span bytes)
+{
+	if (input_add(&session->input, bytes) || input_keep(&session->input))
+		drop(session, "no memory for its request");
+}
+
 static void on_received(struct stream *stream, struct span bytes)
 {
 	struct session *session = stream->owner;
@@ -101,7 +128,8 @@ static void on_received(struct stream *stream, struct span bytes)
 	session->active_ns = worker->now_ns;
 	if (UNLIKELY(session->flags & SESSION_CLOSING))
 		return;
-	if (UNLIKELY(input_add(&session->input, bytes)))
+	if (UNLIKELY(session->flags & SESSION_RUNNING) ? set_input_aside(session, bytes)
+						       : input_add(&session->input, bytes))
 		drop(session, "no memory for its request");
 	give_turn(session);
 }
@@ -244,14 +272,6 @@ static void send_output(struct session *session)
 	counter_add(&worker->counters.total_net_output_bytes, end - stream->sendable);
 	counter_add(&worker->counters.total_writes_processed, 1);
 	stream_send_until(stream, end);
-}
-
-static void throttle(struct session *session, bool on)
-{
-	if (UNLIKELY(on != !!(session->flags & SESSION_THROTTLED))) {
-		session->flags ^= SESSION_THROTTLED;
-		session->stream->ops->pause(session->stream, on);
-	}
 }
 
 void session_conclude(struct session *session, bool has_more)

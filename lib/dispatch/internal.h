@@ -53,8 +53,8 @@ struct probe {
 struct batch {
 	uint32_t request_count, argument_count, run_count, probe_count;
 	uint32_t current_run;
-	bool interrupted;	/* a long command has given the later runs back */
-	struct buffer detached; /* the input that its arguments point into */
+	bool interrupted;      /* a long command has given the later runs back */
+	struct buffer arrived; /* that command's further input, kept apart from its arguments */
 	struct request requests[BATCH_REQUESTS_MAX];
 	struct run runs[BATCH_REQUESTS_MAX];
 	struct span arguments[BATCH_ARGUMENTS_MAX];
@@ -147,6 +147,7 @@ static inline void session_enqueue(struct session *session, struct session_queue
 		TAILQ_INSERT_TAIL(queue, session, queue_link);
 }
 
+void session_add_copied_input(struct session *session, struct span bytes);
 /* Ends its turn in this iteration: sends what it may, and applies its limits. */
 void session_conclude(struct session *session, bool has_more);
 bool session_exceeds_output_limit(struct session *session);

@@ -229,12 +229,28 @@ static void lower_ceiling(struct call *call, enum phase ceiling)
 			wait_a_little(call, &spins);
 }
 
+/* Otherwise a stream of whole-node commands would keep the other lcores' clients waiting. */
+static void await_owed_turns(struct call *call)
+{
+	const struct node *node = call->node;
+
+	for (unsigned lcore = 0; lcore < node->worker_count; lcore++)
+		if (node->workers[lcore]->owed_turn)
+			worker_wake(node->workers[lcore]);
+	for (unsigned lcore = 0, spins = 0; lcore < node->worker_count; lcore++)
+		while (lcore != call->worker->index && node->workers[lcore]->owed_turn &&
+		       !node->stopping)
+			wait_a_little(call, &spins);
+}
+
 void lock_stop_others(struct call *call, uint32_t mode)
 {
 	call->worker->has_node = true;
 	if (call->node->worker_count == 1)
 		return;
 	ASSERT(call->worker->has_token);
+	if (call->node->ceiling == PHASE_COMMANDS)
+		await_owed_turns(call);
 	/* In two steps, so that nobody stands still while a long command ends elsewhere. */
 	lower_ceiling(call, PHASE_NETWORK);
 	if (mode & CMD_FREEZE)
@@ -268,6 +284,7 @@ bool lock_enter_iteration(struct worker *worker)
 			return true;
 		}
 	}
+	worker->owed_turn = true;
 	worker->phase = PHASE_STILL;
 	return false;
 }
@@ -280,17 +297,24 @@ void lock_step_aside(struct worker *worker)
 	worker->phase = PHASE_NETWORK;
 }
 
-void lock_leave_iteration(struct worker *worker)
+/* The request that asked to be next may have run elsewhere in the queue, or be gone. */
+static void review_claim_to_token(struct worker *worker)
 {
 	struct node *node = worker->node;
 
-	if (node->worker_count == 1)
-		return;
-	/* The request that asked to be next has run elsewhere in the queue, or is gone. */
 	if (UNLIKELY(worker->wanted_token) && !worker->wants_token &&
 	    node->token_next == worker->index + 1)
 		node->token_next = 0;
 	worker->wanted_token = worker->wants_token;
 	worker->wants_token = false;
+}
+
+void lock_leave_iteration(struct worker *worker)
+{
+	if (worker->node->worker_count == 1)
+		return;
+	if (!worker->restricted)
+		review_claim_to_token(worker);
+	atomic_store_explicit(&worker->owed_turn, worker->restricted, memory_order_relaxed);
 	atomic_store_explicit(&worker->phase, PHASE_STILL, memory_order_release);
 }

@@ -3,15 +3,14 @@
 
 #include "dispatch/node.h"
 
-#define WORKER_COUNTERS(X)                                                                \
-	X(total_connections_received)                                                     \
-	X(total_commands_processed)                                                       \
-	X(total_net_input_bytes)                                                          \
+// clang-format off
+#define WORKER_COUNTERS(X) \
+	X(total_connections_received) X(total_commands_processed) X(total_net_input_bytes) \
 	X(total_net_output_bytes) X(rejected_connections) X(expired_keys) X(evicted_keys) \
-		X(keyspace_hits) X(keyspace_misses) X(total_error_replies)                \
-			X(total_reads_processed) X(total_writes_processed)                \
-				X(client_query_buffer_limit_disconnections)               \
-					X(client_output_buffer_limit_disconnections)
+	X(keyspace_hits) X(keyspace_misses) X(total_error_replies) X(total_reads_processed) \
+	X(total_writes_processed) X(client_query_buffer_limit_disconnections) \
+	X(client_output_buffer_limit_disconnections)
+// clang-format on
 
 /* Slots taken in the lcore's own shard and in others', and requests put off for a lock. */
 #define LCORE_COUNTERS(X) X(own_slots) X(borrowed_slots) X(parked) X(open_commands) X(changes)
@@ -106,6 +105,7 @@ struct worker {
 	struct error_stats errors;
 	_Alignas(CACHE_LINE_BYTES) struct mail *_Atomic mailbox;
 	_Alignas(CACHE_LINE_BYTES) _Atomic uint8_t phase;
+	_Atomic bool owed_turn; /* another lcore's command has held it back in its last iteration */
 };
 
 /* What the drivers' listeners are given. */

@@ -44,18 +44,6 @@ int input_keep(struct input *input)
 	return 0;
 }
 
-struct buffer input_detach(struct input *input)
-{
-	struct buffer old = input->copy;
-
-	input->copy = (struct buffer){ 0 };
-	buffer_reserve(&input->copy, input->unread.len + RESP_OVERREAD_BYTES);
-	buffer_append(&input->copy, input->unread);
-	input->unread = buffer_span(&input->copy);
-	input->borrowed = false;
-	return old;
-}
-
 void input_trim(struct input *input)
 {
 	if (input->unread.len == 0)

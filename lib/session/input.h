@@ -23,9 +23,6 @@ static inline void input_consume(struct input *input, size_t count)
 	input->unread = span_skip(input->unread, count);
 }
 
-/* Moves the unread bytes to new memory and returns the old, so that spans into it stay valid. */
-struct buffer input_detach(struct input *input);
-
 /* Frees the memory of an input with nothing unread. */
 void input_trim(struct input *input);
 void input_free(struct input *input);

@@ -38,11 +38,17 @@ static enum room evict_rounds(struct worker *worker, const struct eviction *sett
 			    MIN((size_t)settings->limit_bytes / SLACK_SHARE, SLACK_BYTES_MAX);
 
 	do {
+		uint64_t changes = counter_read(&worker->lcore_counters.changes);
+
 		if (!eviction_round(worker, settings, goal_bytes))
 			return ROOM_NONE;
 		if (!is_full(worker->node))
 			return ROOM_ENOUGH;
-	} while (settings->tenacity == TENACITY_UNLIMITED || clock_monotonic_ns() < until_ns);
+		/* Only on progress: the victims' slots may be with an lcore that waits for us. */
+		if (settings->tenacity == TENACITY_UNLIMITED &&
+		    changes != counter_read(&worker->lcore_counters.changes))
+			until_ns = clock_monotonic_ns() + TENACITY_UNLIMITED * SLICE_NS_PER_TENACITY;
+	} while (clock_monotonic_ns() < until_ns);
 	return ROOM_COMING;
 }
 
