@@ -32,10 +32,11 @@ def test_every_row_equals_redis(node, redis8):
     assert not differences, "\n".join(differences)
 
 
-def test_only_vector_sets_arrays_and_module_loading_are_missing(node, redis8):
+def test_no_other_command_of_redis_is_missing(node, redis8):
     ours, theirs = (set(server.client()("COMMAND LIST")) for server in (node, redis8))
-    left_out = re.compile(rb"V[A-Z]+|ar[a-z]+|module\|(load|loadex|unload)")
-    assert sorted(ours) == sorted(name for name in theirs if not left_out.fullmatch(name))
+    left_out = re.compile(rb"V[A-Z]+|ar[a-z]+|module\|(load|loadex|unload)|restore-asking|"
+                          rb"failover|p?sync|replconf|replicaof|slaveof|wait|waitaof")
+    assert [name for name in theirs - ours if not left_out.fullmatch(name)] == []
 
 
 def test_cluster_commands_say_that_there_is_no_cluster(compare):

@@ -15,6 +15,10 @@ static bool is_secret(const struct call *call, uint32_t index)
 	if (strcmp(name, "hello") == 0)
 		return argument_is(call, index - 1, "auth") ||
 		       (index > 1 && argument_is(call, index - 2, "auth"));
+	if (strcmp(name, "migrate") == 0)
+		return argument_is(call, index - 1, "auth") ||
+		       argument_is(call, index - 1, "auth2") ||
+		       (index > 1 && argument_is(call, index - 2, "auth2"));
 	if (strcmp(name, "config|set") == 0)
 		return names_secret_setting(call, index - 1);
 	return index > 1 || !call->command->parent;

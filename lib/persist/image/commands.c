@@ -7,24 +7,28 @@ struct restore_options {
 	int64_t idle_s, frequency; /* -1 if not given */
 };
 
+void image_dump(const struct node *node, const struct entry *entry, struct buffer *payload)
+{
+	const char *cause;
+	struct rdb_encoder encoder = {
+		payload, rdb_version_for(rdb_traits_of(entry), false, RDB_NEWEST, &cause),
+		images_of(node)->compress
+	};
+
+	rdb_encode_entry(&encoder, entry, false);
+	rdb_seal_payload(&encoder);
+}
+
 static void dump(struct call *call)
 {
 	const struct entry *entry = call_read(call, 1, TYPE_ANY);
 	struct buffer payload = { 0 };
-	const char *cause;
 
 	if (!entry) {
 		reply_null(call);
 		return;
 	}
-
-	struct rdb_encoder encoder = {
-		&payload, rdb_version_for(rdb_traits_of(entry), false, RDB_NEWEST, &cause),
-		images_of(call->node)->compress
-	};
-
-	rdb_encode_entry(&encoder, entry, false);
-	rdb_seal_payload(&encoder);
+	image_dump(call->node, entry, &payload);
 	reply_bulk(call, buffer_span(&payload));
 	buffer_free(&payload);
 }
