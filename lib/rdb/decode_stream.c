@@ -192,7 +192,7 @@ static void read_group(const struct build *build)
 	struct span name = rdb_read_text(reader, &build->decoder->name);
 	struct xstream_id last_id = read_id(reader);
 	int64_t entries_read = build->kind < RDB_STREAM_COUNTED
-				       ? XSTREAM_UNKNOWN
+				       ? xstream_added_up_to(build->stream, last_id)
 				       : at_least(reader, rdb_read_length(reader), XSTREAM_UNKNOWN);
 
 	if (!rdb_expect(reader, !xstream_named(&build->stream->groups, name),

@@ -6,9 +6,6 @@
  * What follows each kind's byte. `s` is a string, `n` a length, `d` a score as text, `i` a stream's
  * id and a digit so many bytes. Brackets are a count, and then their contents that many times.
  */
-#define STREAM_COUNTED "s(ss)nnnnnnnn(snnn(i8n)"
-#define RECEIPTS "nn(s(snn))nn"
-
 static const char *const layouts[UINT8_MAX + 1] = {
 	[RDB_STRING] = "ss",
 	[RDB_LIST] = "s(s)",
@@ -28,15 +25,15 @@ static const char *const layouts[UINT8_MAX + 1] = {
 	[RDB_HASH_LISTPACK] = "ss",
 	[RDB_ZSET_LISTPACK] = "ss",
 	[RDB_LIST_LISTPACKS] = "s(ns)",
-	[RDB_STREAM_COUNTED] = STREAM_COUNTED "(s8(i)))",
+	[RDB_STREAM_COUNTED] = "s(ss)nnnnnnnn(snnn(i8n)(s8(i)))",
 	[RDB_SET_LISTPACK] = "ss",
-	[RDB_STREAM_ACTIVITY] = STREAM_COUNTED "(s88(i)))",
+	[RDB_STREAM_ACTIVITY] = "s(ss)nnnnnnnn(snnn(i8n)(s88(i)))",
 	[RDB_HASH_TIMED_DRAFT] = "s(nss)",
 	[RDB_HASH_TIMED_LISTPACK_DRAFT] = "ss",
 	[RDB_HASH_TIMED] = "s8(nss)",
 	[RDB_HASH_TIMED_LISTPACK] = "s8s",
-	[RDB_STREAM_RECEIPTS] = STREAM_COUNTED "(s88(i)))" RECEIPTS,
-	[RDB_STREAM_RELEASES] = STREAM_COUNTED "(s88(i))(i))" RECEIPTS,
+	[RDB_STREAM_RECEIPTS] = "s(ss)nnnnnnnn(snnn(i8n)(s88(i)))nn(s(snn))nn",
+	[RDB_STREAM_RELEASES] = "s(ss)nnnnnnnn(snnn(i8n)(s88(i))(i))nn(s(snn))nn",
 	[RDB_SLOT_SIZES] = "nnn",
 	[RDB_FUNCTION] = "s",
 	[RDB_MODULE_AUX] = "n",
@@ -50,7 +47,7 @@ static const char *const layouts[UINT8_MAX + 1] = {
 	[RDB_END] = "8",
 };
 
-static const char *layout_of(unsigned kind, unsigned version)
+static const char *layout_of(uint8_t kind, unsigned version)
 {
 	if (kind == RDB_HASH_TIMED_VALKEY && version == RDB_VALKEY_9)
 		return "s(ss8)";

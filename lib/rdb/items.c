@@ -88,12 +88,20 @@ static struct item read_zipmap_item(struct rdb_items *items)
 	return (struct item){ .text = text };
 }
 
+static int64_t read_intset_item(struct rdb_items *items)
+{
+	if (items->width == 2)
+		return rdb_read_signed(&items->inner, 2);
+	return items->width == 4 ? rdb_read_signed(&items->inner, 4)
+				 : rdb_read_signed(&items->inner, 8);
+}
+
 static ALWAYS_INLINE struct item read_item(struct rdb_items *items)
 {
 	if (items->container == RDB_IN_LISTPACK)
 		return read_listpack_item(&items->inner);
 	if (items->container == RDB_IN_INTSET)
-		return (struct item){ .integer = rdb_read_signed(&items->inner, items->width) };
+		return (struct item){ .integer = read_intset_item(items) };
 	return items->container == RDB_IN_ZIPLIST ? read_ziplist_item(&items->inner)
 						  : read_zipmap_item(items);
 }

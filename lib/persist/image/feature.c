@@ -58,7 +58,8 @@ enum loading_mode loading_mode(const struct node *node)
 void loading_advance(struct node *node, uint64_t bytes)
 {
 	struct images *images = images_of(node);
-	uint64_t loaded = images->loaded_bytes += bytes, total = images->total_bytes;
+	uint64_t loaded = atomic_fetch_add(&images->loaded_bytes, bytes) + bytes;
+	uint64_t total = images->total_bytes;
 	uint64_t now_ns = clock_monotonic_ns();
 
 	if (images->mode == LOADING_NONE || now_ns < images->logged_ns + PROGRESS_PERIOD_NS)

@@ -44,7 +44,7 @@ static const struct sample samples[] = {
 	{ SPAN("\x18\1k" TIME "\1\6\1x\1y"), "x y 4000000000005," },
 	{ SPAN("\x19\1k" TIME "\x0e\x0e\0\0\0\3\0\x81x\2\7\1\5\1\xff"), "x 7 5," },
 	{ SPAN("\x0f\1k" NODE "\1\1g\1\1\1" ID("\1") TIME "\2\1\1c" TIME "\1" ID("\1")),
-	  ENTRIES "group g 1-1 -1,consumer c,pending 1-1 2 c," },
+	  ENTRIES "group g 1-1 1,consumer c,pending 1-1 2 c," },
 	{ SPAN("\x1b\1k" NODE "\1\1\0\0\3\1\1g\2\1\2\2" ID("\1") TIME "\2" ID("\2") TIME
 	       "\1\1\1c" TIME TIME "\1" ID("\1") "\1" ID("\2") "\5\7\1\1p\1\1m\3\1\1\0"),
 	  ENTRIES "group g 2-1 2,consumer c,pending 1-1 2 c,released 2-1 1 ," },
