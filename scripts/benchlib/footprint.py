@@ -26,7 +26,7 @@ PROBE_LEAD_SECONDS = 0.2
 
 
 @contextlib.contextmanager
-def _new_server(program: Program, settings: Settings) -> Iterator[Server]:
+def new_server(program: Program, settings: Settings) -> Iterator[Server]:
     with servers.started(program, links.loopback(settings), settings) as server:
         server.wait_until_ready(lambda: server.ask("PING"))
         yield server
@@ -47,7 +47,7 @@ def _overheads(server: Server, settings: Settings, value_bytes: int) -> Iterator
 def _memory(program: Program, settings: Settings) -> list[float]:
     overheads: list[float] = []
     for value_bytes in VALUE_SIZES:
-        with _new_server(program, settings) as server:
+        with new_server(program, settings) as server:
             overheads += _overheads(server, settings, value_bytes)
     return [statistics.mean(overheads)]
 
@@ -55,7 +55,7 @@ def _memory(program: Program, settings: Settings) -> list[float]:
 def _idle_cpu(program: Program, settings: Settings) -> list[float]:
     # CPU time comes in ticks of 10 ms, so a short wait could not tell 1% from 2%.
     seconds = max(4 * settings.seconds, 1)
-    with _new_server(program, settings) as server:
+    with new_server(program, settings) as server:
         before = server.cpu_seconds()
         time.sleep(seconds)
         return [100 * (server.cpu_seconds() - before) / seconds]
@@ -65,7 +65,7 @@ def _start_up(program: Program, settings: Settings) -> list[float]:
     times_ms = []
     for _ in range(settings.rounds):
         began = time.monotonic()
-        with _new_server(program, settings):
+        with new_server(program, settings):
             times_ms.append(1000 * (time.monotonic() - began))
     return [statistics.median(times_ms)]
 
@@ -82,7 +82,7 @@ def _load_expiring(server: Server, settings: Settings) -> float:
 
 
 def _expiry(program: Program, settings: Settings) -> list[float]:
-    with _new_server(program, settings) as server:
+    with new_server(program, settings) as server:
         deadline = _load_expiring(server, settings)
         time.sleep(max(deadline - PROBE_LEAD_SECONDS - time.time(), 0))
         with clients.start_bench(server, settings, PROBE_FLAGS) as probe:
@@ -98,7 +98,7 @@ def _expiry(program: Program, settings: Settings) -> list[float]:
 
 
 @dataclasses.dataclass(frozen=True)
-class _Figure:
+class Figure:
     name: str
     unit: str
     target: Target | None = None
@@ -106,13 +106,13 @@ class _Figure:
 
 Measure = Callable[[Program, Settings], Sequence[float]]
 
-MEASURES: list[tuple[Measure, list[_Figure]]] = [
-    (_memory, [_Figure("footprint/memory-per-key", "bytes", Target(0.75))]),
-    (_idle_cpu, [_Figure("footprint/idle-cpu", "%", Target(2, of_ratio=False))]),
-    (_start_up, [_Figure("footprint/start-up", "ms", Target(1000, of_ratio=False))]),
-    (_expiry, [_Figure("footprint/expiry/until-freed", "s"),
-               _Figure("footprint/expiry/probe-p99.9", "ms"),
-               _Figure("footprint/expiry/probe-max", "ms")]),
+MEASURES: list[tuple[Measure, list[Figure]]] = [
+    (_memory, [Figure("footprint/memory-per-key", "bytes", Target(0.75))]),
+    (_idle_cpu, [Figure("footprint/idle-cpu", "%", Target(2, of_ratio=False))]),
+    (_start_up, [Figure("footprint/start-up", "ms", Target(1000, of_ratio=False))]),
+    (_expiry, [Figure("footprint/expiry/until-freed", "s"),
+               Figure("footprint/expiry/probe-p99.9", "ms"),
+               Figure("footprint/expiry/probe-max", "ms")]),
 ]
 
 
@@ -121,8 +121,13 @@ def row_names() -> list[str]:
 
 
 def run_footprint(settings: Settings) -> Section:
-    section = Section("Footprint, where less is better")
-    for measure, figures in MEASURES:
+    return run_measures("Footprint, where less is better", MEASURES, settings)
+
+
+def run_measures(title: str, measures: Sequence[tuple[Measure, list[Figure]]],
+                 settings: Settings) -> Section:
+    section = Section(title)
+    for measure, figures in measures:
         if not any(settings.selects(figure.name) for figure in figures):
             continue
         results = [Result(figure.name, figure.unit, figure.target, higher_is_better=False)

@@ -8,7 +8,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 
-from . import clients, footprint, rates, report, rows
+from . import clients, footprint, persistence, rates, report, rows
 from .processes import exit_on_signals
 from .results import Section
 from .settings import ROOT, SHRIKE, BenchError, Program, Settings, find_peers
@@ -95,7 +95,7 @@ def _settings(arguments: argparse.Namespace) -> Settings:
 
 def _row_names(settings: Settings) -> list[str]:
     names = [row.name for table in rows.tables(settings.keys) for group in table.groups
-             for row in group.rows] + footprint.row_names()
+             for row in group.rows] + footprint.row_names() + persistence.row_names()
     for pattern in settings.patterns:
         if not any(map(pattern.search, names)):
             raise BenchError(f"no row matches {pattern.pattern!r}; --list prints their names")
@@ -118,6 +118,7 @@ def _measure(settings: Settings, sections: list[Section]) -> None:
     for table in rows.tables(settings.keys):
         sections.append(rates.run_table(table, settings))
     sections.append(footprint.run_footprint(settings))
+    sections.append(persistence.run_persistence(settings))
 
 
 def _run(arguments: argparse.Namespace) -> int:
