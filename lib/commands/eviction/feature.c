@@ -47,7 +47,8 @@ static enum room evict_rounds(struct worker *worker, const struct eviction *sett
 		/* Only on progress: the victims' slots may be with an lcore that waits for us. */
 		if (settings->tenacity == TENACITY_UNLIMITED &&
 		    changes != counter_read(&worker->lcore_counters.changes))
-			until_ns = clock_monotonic_ns() + TENACITY_UNLIMITED * SLICE_NS_PER_TENACITY;
+			until_ns =
+				clock_monotonic_ns() + TENACITY_UNLIMITED * SLICE_NS_PER_TENACITY;
 	} while (clock_monotonic_ns() < until_ns);
 	return ROOM_COMING;
 }
