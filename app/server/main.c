@@ -8,6 +8,7 @@
 #include "engine/engine.h"
 #include "persist/persist.h"
 #include "process.h"
+#include "sentinel/sentinel.h"
 
 #define USAGE                                                                              \
 	"Usage: shrike-server [FILE.conf] [-] [--name value ...]\n"                        \
@@ -19,6 +20,7 @@
 	"  shrike-server shrike.conf --lcores 2-5 \\\n"                                    \
 	"      --dpdk-device 0000:3b:00.0 --dpdk-address 192.0.2.5/24\n"                   \
 	"\n"                                                                               \
+	"  --sentinel         Run the sentinel agent alone, as redis-sentinel\n"           \
 	"  -h, --help         Print this\n"                                                \
 	"  --help-settings    Print every setting\n"                                       \
 	"  --help-commands    Print every command\n"                                       \
@@ -77,11 +79,12 @@ static int serve(struct engine *engine, struct buffer *error)
 
 	if (pthread_create(&watcher, NULL, watch_signals, node))
 		panic("cannot start a thread");
-	logger_print(LOGGER_NOTICE,
-		     "Shrike " SHRIKE_VERSION ": port %" PRId64 ", lcores %u, parser %s",
-		     node->identity.port, node->worker_count, node->identity.parser_name);
+	if (!sentinel_is_alone(node))
+		logger_print(LOGGER_NOTICE,
+			     "Shrike " SHRIKE_VERSION ": port %" PRId64 ", lcores %u, parser %s",
+			     node->identity.port, node->worker_count, node->identity.parser_name);
 	process_write_pid();
-	if (persist_await_start(node)) {
+	if (sentinel_is_alone(node) || persist_await_start(node)) {
 		/* Container images and test tools wait for these words. */
 		logger_print(LOGGER_NOTICE, "Ready to accept connections");
 		process_announce();
@@ -102,6 +105,7 @@ static int run(struct engine *engine, int count, char **arguments, struct buffer
 	process_add_settings(node->config);
 	if (count > 0 && print_help(node, arguments[0]))
 		return 0;
+	sentinel_set_defaults(node, count, arguments);
 	if (config_read_arguments(node->config, count, arguments, error))
 		return -EINVAL;
 	block_signals();

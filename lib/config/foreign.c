@@ -112,7 +112,6 @@ const struct setting config_foreign_rows[] = {
 	RANGE("tracking-table-max-keys", 1000000, 0, INT64_MAX),
 	REFUSED("loadmodule"),
 	REFUSED("rename-command"),
-	REFUSED("sentinel"),
 	REFUSED("user"),
 
 	/* Diagnostics and scripts */

@@ -145,9 +145,10 @@ static bool is_flag(const char *argument)
 static int flag_to_line(int count, char *const *arguments, struct buffer *line)
 {
 	const char *name = arguments[0] + 2;
-	/* The first value may look like a flag. But "--port 1" is whole, and so is a bare --save.
-	 */
-	bool whole = strchr(name, ' ') || span_is(span_of(name), "save");
+	/* The first value may look like a flag. But "--port 1" is whole, and so are a bare --save
+	 * and --sentinel. */
+	bool whole = strchr(name, ' ') || span_is(span_of(name), "save") ||
+		     span_is(span_of(name), "sentinel");
 	int taken = 1;
 
 	buffer_append(line, span_of(name));

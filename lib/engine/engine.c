@@ -6,6 +6,7 @@
 #include "persist/persist.h"
 #include "persist/snapshot.h"
 #include "script/script.h"
+#include "sentinel/sentinel.h"
 
 static const struct feature *const features[FEATURE_COUNT] = {
 	[FEATURE_ACL] = &acl_feature,
@@ -24,6 +25,7 @@ static const struct feature *const features[FEATURE_COUNT] = {
 	[FEATURE_EXPIRY] = &expiry_feature,
 	[FEATURE_SNAPSHOT] = &snapshot_feature,
 	[FEATURE_AOF] = &aof_feature,
+	[FEATURE_SENTINEL] = &sentinel_feature,
 	[FEATURE_SERVER] = &server_feature,
 	[FEATURE_SLOWLOG] = &slowlog_feature,
 	[FEATURE_LATENCY] = &latency_feature,
@@ -72,16 +74,25 @@ static void run_lcore(void *context, unsigned index)
 int engine_start(struct engine *engine, struct buffer *error)
 {
 	struct node *node = engine->node;
+
+	node->identity.port = engine->settings.port;
+	engine->agent_port = sentinel_port(node, error);
+	if (engine->agent_port < 0)
+		return -EINVAL;
+	if (sentinel_is_alone(node))
+		return engine_start_agent(engine, error);
+
 	int result = lcores_parse(&engine->lcores, engine->settings.lcores, error);
 
 	if (result)
 		return result;
 	lcores_avoid(&engine->lcores);
-	node->identity.port = engine->settings.port;
 	node->identity.unix_socket = engine->settings.unix_socket;
 	result = node_start(node, &engine->lcores, error);
 	if (!result)
 		result = engine_listen(engine, error);
+	if (!result && engine->agent_port)
+		result = engine_start_agent(engine, error);
 	if (result)
 		return result;
 	for (unsigned lcore = 0; lcore < engine->lcores.count; lcore++) {
@@ -111,12 +122,14 @@ void engine_join(struct engine *engine)
 	if (engine->threads)
 		lcores_join(engine->threads);
 	engine->threads = NULL;
+	sentinel_wait(engine->node);
 }
 
 void engine_wait(struct engine *engine)
 {
 	engine_join(engine);
 	node_finish(engine->node);
+	close_network(&engine->agent_sockets);
 	close_network(&engine->port);
 	close_network(&engine->sockets);
 }

@@ -6,6 +6,7 @@ import os
 import pytest
 
 from differential.engine import Comparison
+from groups import Group
 from lab import Lab
 from servers import VARIANTS, Node, Redis, redis_version, reserved_port
 from shared import SharedServer
@@ -140,3 +141,9 @@ def start_redis(tmp_path_factory, cleanup):
     def start(conf=None, **settings):
         return started(Redis(tmp_path_factory.mktemp("redis"), conf, **settings), cleanup)
     return start
+
+
+@pytest.fixture
+def group(tmp_path_factory, cleanup, lab_if_root):
+    """An empty sentinel group; groups.py says how to fill it."""
+    return Group(tmp_path_factory, cleanup, lab_if_root)

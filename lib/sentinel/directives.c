@@ -1,0 +1,245 @@
+/* Reads `sentinel` lines: the operator's, and those that state.c wrote. */
+#include "sentinel/agent.h"
+
+#define WRONG_COUNT "wrong number of arguments"
+#define WRONG_VALUE "the value is not valid"
+
+/* The words after the directive's name, and after the group's if it has one. */
+struct line {
+	struct agent *agent;
+	struct group *group;
+	const struct span *words;
+	uint32_t count;
+	bool save;
+};
+
+/* Each returns NULL, or what is wrong. */
+
+static const char *read_place(const struct line *line, unsigned first, struct place *place)
+{
+	if (!place_parse(place, line->words[first], line->words[first + 1]))
+		return "expected a host, and a port from 1 to 65535";
+	if (*place->ip)
+		return NULL;
+	if (!line->agent->options.resolve_hostnames)
+		return "a host name needs `sentinel resolve-hostnames yes`";
+	place_resolve_now(place);
+	return NULL;
+}
+
+static const char *read_monitor(const struct line *line)
+{
+	struct place place;
+	int64_t quorum;
+	const char *wrong = group_check_name(line->agent, line->words[0]);
+
+	if (wrong || (wrong = read_place(line, 1, &place)))
+		return wrong;
+	if (!integer_parse(line->words[3], &quorum) || quorum < 1 || quorum > INT32_MAX)
+		return "Quorum must be 1 or greater.";
+	group_add(line->agent, line->words[0], &place, quorum);
+	return NULL;
+}
+
+static const char *read_id(const struct line *line)
+{
+	if (!is_run_id(line->words[0]))
+		return "an id has 40 letters and digits";
+	span_copy(line->agent->id, line->words[0]);
+	return NULL;
+}
+
+static const char *read_epoch(const struct line *line, int64_t *epoch)
+{
+	int64_t number;
+
+	if (!integer_parse(line->words[0], &number) || number < 0 || number == INT64_MAX)
+		return WRONG_VALUE;
+	*epoch = MAX(*epoch, number);
+	line->agent->epoch = MAX(line->agent->epoch, number);
+	return NULL;
+}
+
+static const char *read_current_epoch(const struct line *line)
+{
+	return read_epoch(line, &line->agent->epoch);
+}
+
+static const char *read_config_epoch(const struct line *line)
+{
+	return read_epoch(line, &line->group->config_epoch);
+}
+
+static const char *read_leader_epoch(const struct line *line)
+{
+	return read_epoch(line, &line->group->vote.epoch);
+}
+
+static const char *read_primary(const struct line *line)
+{
+	struct place place;
+	const char *wrong = read_place(line, 0, &place);
+
+	if (wrong)
+		return wrong;
+
+	struct instance *replica = group_node_at(line->group, &place);
+
+	if (replica)
+		replica->place = line->group->primary->place;
+	line->group->primary->place = place;
+	return NULL;
+}
+
+static const char *read_replica(const struct line *line)
+{
+	struct place place;
+	const char *wrong = read_place(line, 0, &place);
+
+	if (!wrong && !group_node_at(line->group, &place))
+		group_add_replica(line->group, &place);
+	return wrong;
+}
+
+static const char *read_peer(const struct line *line)
+{
+	struct place place;
+	const char *wrong = is_run_id(line->words[2]) ? read_place(line, 0, &place) : WRONG_VALUE;
+
+	if (!wrong && !group_peer_named(line->group, line->words[2]))
+		group_add_peer(line->group, &place, line->words[2]);
+	return wrong;
+}
+
+static const char *read_rename(const struct line *line)
+{
+	group_rename_command(line->group, line->words[0], line->words[1], line->save);
+	return NULL;
+}
+
+static const char *read_voter(const struct line *line)
+{
+	return voting_restore(line->group, line->words[0])
+		       ? NULL
+		       : "it is damaged; remove the line, and the agent rejoins as a new voter";
+}
+
+/* Lines may come in any order, so each kind has its pass. */
+enum pass {
+	PASS_AGENT,
+	PASS_MONITOR,
+	PASS_GROUP,
+	PASS_COUNT
+};
+
+static const struct directive {
+	const char *name;
+	enum pass pass;
+	uint32_t count;
+	const char *(*read)(const struct line *line);
+} directives[] = {
+	{ "myid", PASS_AGENT, 1, read_id },
+	{ "current-epoch", PASS_AGENT, 1, read_current_epoch },
+	{ "monitor", PASS_MONITOR, 4, read_monitor },
+	{ "primary", PASS_GROUP, 2, read_primary },
+	{ "config-epoch", PASS_GROUP, 1, read_config_epoch },
+	{ "leader-epoch", PASS_GROUP, 1, read_leader_epoch },
+	{ "known-replica", PASS_GROUP, 2, read_replica },
+	{ "known-slave", PASS_GROUP, 2, read_replica },
+	{ "known-sentinel", PASS_GROUP, 3, read_peer },
+	{ "voter-state", PASS_GROUP, 1, read_voter },
+	{ "rename-command", PASS_GROUP, 2, read_rename },
+};
+
+static const char *read_option(const struct line *line, const struct option *row)
+{
+	if (line->count != 1)
+		return WRONG_COUNT;
+	if (!option_accepts(row, line->words[0]))
+		return row->kind == OPTION_SCRIPT ? "the program is missing or not executable"
+						  : WRONG_VALUE;
+	if (line->group)
+		option_set(group_option_rows, row, &line->group->options, line->words[0],
+			   line->save);
+	else
+		option_set(agent_option_rows, row, &line->agent->options, line->words[0],
+			   line->save);
+	return NULL;
+}
+
+static const char *read_words(struct line line, struct span name, enum pass pass)
+{
+	const struct option *of_agent = option_find(agent_option_rows, name);
+	const struct option *of_group = option_find(group_option_rows, name);
+	const struct directive *directive = NULL;
+
+	for (size_t i = 0; i < COUNT_OF(directives); i++)
+		if (span_is(name, directives[i].name))
+			directive = &directives[i];
+	if (!directive && !of_agent && !of_group)
+		return "no such directive";
+	if (pass != (directive ? directive->pass : of_agent ? PASS_AGENT : PASS_GROUP))
+		return NULL;
+	if (pass == PASS_GROUP) {
+		if (!line.count--)
+			return WRONG_COUNT;
+		line.group = group_named(line.agent, *line.words++);
+		/* An embedded agent's saved state may be of a group that it no longer watches. */
+		if (!line.group)
+			return line.save && !line.agent->alone
+				       ? NULL
+				       : "no `sentinel monitor` line has this master name";
+	}
+	if (!directive)
+		return read_option(&line, of_agent ? of_agent : of_group);
+	return line.count == directive->count ? directive->read(&line) : WRONG_COUNT;
+}
+
+/* The error names the directive, but no value: that may be a password. */
+static int read_text(struct agent *agent, struct span text, enum pass pass, bool save,
+		     struct buffer *error)
+{
+	uint32_t count = 0;
+	struct span *words = resp_split_line(text, &count);
+	bool named = words && count >= 2 && span_is(words[0], "sentinel");
+	const char *wrong =
+		named ? read_words((struct line){ agent, NULL, words + 2, count - 2, save },
+				   words[1], pass)
+		      : "not a `sentinel` line";
+
+	if (wrong && named)
+		buffer_printf(error, "sentinel %.*s: ", SPAN_ARGS(words[1], SHOWN_BYTES_MAX));
+	mem_free(words);
+	return wrong ? config_refuse(error, "%s", wrong) : 0;
+}
+
+static int read_pass(struct agent *agent, struct span text, enum pass pass, bool save,
+		     struct buffer *error)
+{
+	struct config_line line;
+	int status = 0;
+
+	while (!status && config_text_next(&text, &line))
+		if (line.content.len)
+			status = read_text(agent, line.content, pass, save, error);
+	return status;
+}
+
+int directives_load(struct agent *agent, struct buffer *error)
+{
+	struct span configured = buffer_span(&sentinel_of(agent->node)->lines);
+	struct buffer saved = { 0 };
+	int status = agent->alone ? 0 : config_text_load(agent->state_path, &saved);
+
+	if (status == -ENOENT)
+		status = 0;
+	else if (status)
+		buffer_printf(error, "cannot read %s: %s", agent->state_path, strerror(-status));
+	for (enum pass pass = 0; !status && pass < PASS_COUNT; pass++) {
+		status = read_pass(agent, configured, pass, agent->alone, error);
+		if (!status && (status = read_pass(agent, buffer_span(&saved), pass, true, error)))
+			buffer_printf(error, ", in %s", agent->state_path);
+	}
+	buffer_free(&saved);
+	return status;
+}
