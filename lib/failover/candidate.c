@@ -206,7 +206,7 @@ bool member_promoted(struct member *member, uint64_t now_ms)
 	member->data_epoch = member->epoch;
 	member_notice(member, "Elected primary in epoch %" PRIu64 "; the in-sync set has %" PRIu64,
 		      member->epoch, member->stored.members.count);
-	primary_begin(member);
+	primary_begin(member, now_ms);
 	member_advance(member, now_ms);
 	return true;
 }

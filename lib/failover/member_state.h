@@ -115,7 +115,7 @@ bool reports_have_stored(const struct member *member, uint64_t now_ms);
 void candidate_stand(struct member *member, bool forced, uint64_t now_ms);
 void candidate_advance(struct member *member, const struct poll *summary, uint64_t now_ms);
 
-void primary_begin(struct member *member);
+void primary_begin(struct member *member, uint64_t now_ms);
 void primary_advance(struct member *member, const struct poll *summary, uint64_t now_ms);
 void primary_resign(struct member *member, const char *reason);
 struct follower *primary_follower(struct member *member, uint64_t id);

@@ -25,7 +25,7 @@ static struct follower *add_follower(struct member *member, struct party party)
 	return &member->followers[member->follower_count++];
 }
 
-void primary_begin(struct member *member)
+void primary_begin(struct member *member, uint64_t now_ms)
 {
 	const struct roster *members = &member->stored.members;
 
@@ -37,6 +37,8 @@ void primary_begin(struct member *member)
 	for (unsigned i = 0; i < members->count; i++)
 		if (members->parties[i].id != member->self.id)
 			add_follower(member, members->parties[i])->is_awaited = true;
+	/* The host has yet to make the log its own. */
+	member->heartbeat_ms = now_ms + 1;
 }
 
 void primary_resign(struct member *member, const char *reason)

@@ -52,8 +52,8 @@ static bool link_is_current(const struct member *member)
 
 bool member_may_discard(struct member *member)
 {
-	member->is_discarding = link_is_current(member);
-	return member->is_discarding;
+	member->is_discarding |= link_is_current(member);
+	return link_is_current(member);
 }
 
 void member_synchronised(struct member *member, uint64_t now_ms)
