@@ -60,6 +60,12 @@ def library(g):
             f"function_name='f{g.randrange(3)}', callback=function(KEYS, ARGV) {body(g)} end}}")
 
 
+def breaks_the_protocol(words):
+    """Redis quotes an unknown argument of FUNCTION LIST with its line breaks."""
+    return b"LIST" in map(bytes.upper, words[:2]) and any(
+        b"\n" in word or b"\r" in word for word in words)
+
+
 FAMILY = Family(
     commands=[
         *["(EVAL|EVAL|EVAL_RO) script arguments"] * 6,
@@ -80,4 +86,5 @@ FAMILY = Family(
         "library": library,
     },
     normalise={"FUNCTION LIST": unordered},
+    reject={"FUNCTION": breaks_the_protocol},
 )

@@ -11,9 +11,9 @@
 
 struct sample {
 	bool enabled;
-	int64_t port, memory, hz;
+	int64_t port, memory, rate;
 	int mode;
-	char *password, *folder;
+	char *save_rules, *password, *folder;
 	struct buffer hosts, users;
 	int64_t applied_port;
 	unsigned applies;
@@ -75,9 +75,10 @@ static const char *const modes[] = { "fast", "safe", NULL };
 static const struct setting rows[] = {
 	SETTING_BOOL("enabled", enabled, .initial = true, .flags = SETTING_STARTUP_ONLY),
 	SETTING_INT("port", port, .initial = 6379, .max = 65535, .apply = apply_port),
-	SETTING_INT("hz", hz, .initial = 3),
+	SETTING_INT("rate", rate, .initial = 3),
 	SETTING_BYTES("memory", memory, .alias = "old-memory", .apply = apply_port),
 	SETTING_ENUM("mode", mode, .choices = modes, .initial = 1),
+	SETTING_TEXT("save", save_rules),
 	SETTING_TEXT("password", password, .flags = SETTING_SECRET),
 	SETTING_TEXT("folder", folder, .initial_text = ".", .flags = SETTING_PROTECTED),
 	SETTING_CUSTOM("hosts", hosts, .initial_text = "a b", .parse = parse_hosts,
@@ -200,8 +201,8 @@ static void a_mistake_names_its_file_and_line(UNUSED void **state)
 
 static void flags_override_the_file_and_what_it_includes(UNUSED void **state)
 {
-	char *arguments[] = { "a.conf", "--password", "--x \"", "--save", "--hosts",
-			      "p",	"q",	      "--hz 9", "--port", "3" };
+	char *arguments[] = { "a.conf", "--password", "--x \"",	  "--save", "--hosts",
+			      "p",	"q",	      "--rate 9", "--port", "3" };
 
 	save("1.part", SPAN("memory 1k\nport 1\n"));
 	save("2.part", SPAN("memory 2k\n"));
@@ -209,7 +210,7 @@ static void flags_override_the_file_and_what_it_includes(UNUSED void **state)
 	assert_int_equal(config_read_arguments(config, COUNT_OF(arguments), arguments, &error), 0);
 	assert_int_equal(sample.memory, 2000);
 	assert_int_equal(sample.port, 3);
-	assert_int_equal(sample.hz, 9);
+	assert_int_equal(sample.rate, 9);
 	assert_string_equal(sample.password, "--x \"");
 	assert_span_equal(buffer_span(&sample.hosts), SPAN("p q"));
 }
@@ -247,11 +248,12 @@ static void list_pair(void *context, struct span name, struct span value)
 
 static void get_answers_once_for_each_name(UNUSED void **state)
 {
-	const struct span patterns[] = { SPAN("*-memory"), SPAN("h?"), SPAN("hz"), SPAN("user") };
+	const struct span patterns[] = { SPAN("*-memory"), SPAN("rat?"), SPAN("rate"),
+					 SPAN("user") };
 	struct buffer pairs = { 0 };
 
 	assert_int_equal(config_match(config, patterns, COUNT_OF(patterns), list_pair, &pairs), 2);
-	assert_string_equal(pairs.data, "hz=3;old-memory=0;");
+	assert_string_equal(pairs.data, "rate=3;old-memory=0;");
 	buffer_free(&pairs);
 }
 
