@@ -5,6 +5,8 @@
 
 #define REQUEST_BYTES_MAX MIB
 #define UNSENT_BYTES_MAX (32 * MIB)
+/* A client that has not logged in gets this much less of both. */
+#define STRANGER_DIVISOR 32
 #define ARGUMENTS_ON_STACK 16
 
 static const struct agent_command *const tables[] = { login_rows,   about_rows,	  subscription_rows,
@@ -26,6 +28,16 @@ void clients_build_commands(struct agent *agent)
 				command;
 }
 
+static size_t allowance(const struct client *client, size_t bytes)
+{
+	return client->user ? bytes : bytes / STRANGER_DIVISOR;
+}
+
+static bool is_overflowing(const struct client *client)
+{
+	return outbox_len(&client->stream->out) > allowance(client, UNSENT_BYTES_MAX);
+}
+
 void client_close(struct client *client)
 {
 	client->closing = true;
@@ -35,7 +47,7 @@ void client_close(struct client *client)
 void client_flush(struct client *client)
 {
 	stream_send(client->stream);
-	if (outbox_len(&client->stream->out) > UNSENT_BYTES_MAX)
+	if (is_overflowing(client))
 		client_close(client);
 }
 
@@ -139,7 +151,7 @@ static void serve(struct client *client)
 	while (client->input.unread.len && !client->closing && serve_request(client))
 		client_flush(client);
 	client->agent->clients_need_step |= client->waiting;
-	if (client->input.unread.len > 2 * REQUEST_BYTES_MAX && !client->closing)
+	if (client->input.unread.len > allowance(client, REQUEST_BYTES_MAX) && !client->closing)
 		refuse_input(client, "the request is too long for a sentinel");
 	if (input_keep(&client->input) || (client->hung_up && !client->waiting))
 		client_close(client);
@@ -194,7 +206,7 @@ static void destroy(struct client *client)
 
 	TAILQ_REMOVE(&client->agent->clients, client, entry);
 	client->agent->client_count--;
-	if (outbox_len(&stream->out) > UNSENT_BYTES_MAX)
+	if (is_overflowing(client))
 		stream->ops->abort(stream);
 	else
 		stream->ops->close(stream);

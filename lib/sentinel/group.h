@@ -58,7 +58,7 @@ struct instance {
 	int64_t down_since_ms;	 /* 0 unless subjectively down */
 	int64_t rebooted_ms;	 /* 0 once it has loaded its data */
 	int64_t info_asked_ms, hello_sent_ms, hello_heard_ms, unsettled_ms;
-	bool pinging, asking_info, publishing, killed_script, refused_us;
+	bool pinging, asking_info, publishing, killed_script, refused_us, warned;
 
 	bool stock; /* it does not speak the protocol of lossless failover */
 	bool polling;
@@ -188,6 +188,8 @@ void probe_setup(struct instance *instance);
 /* Connects, sends what is due, and decides whether the instance is subjectively down. */
 void probe_step(struct instance *instance);
 void probe_hang_up(struct instance *instance);
+/* Logs it, once until a hello is accepted again. */
+void probe_note_refusal(struct instance *instance, struct span reply);
 void probe_ask_info(struct instance *node);
 /* Tells a node to follow `primary`, or with NULL to become one. */
 bool probe_send_role(struct instance *node, const struct instance *primary);

@@ -15,10 +15,15 @@ enum hello_field {
 	FIELD_COUNT
 };
 
-static void published(void *owner, UNUSED const struct answer *answer)
+static void published(void *owner, const struct answer *answer)
 {
 	struct instance *instance = owner;
+	struct span text = answer->elements[0].text;
 
+	if (starts_with(text, "NOAUTH") || starts_with(text, "NOPERM"))
+		probe_note_refusal(instance, text);
+	else
+		instance->warned = false;
 	instance->publishing = false;
 	if (!instance->hello_sent_ms)
 		instance->group->due_ms = 0;

@@ -38,7 +38,8 @@ bool place_parse(struct place *place, struct span host, struct span port)
 	    number > UINT16_MAX)
 		return false;
 	for (size_t i = 0; i < host.len; i++)
-		if (!isalnum((unsigned char)host.data[i]) && !memchr(".:-_", host.data[i], 4))
+		if (!isalnum((unsigned char)host.data[i]) &&
+		    (!host.data[i] || !strchr(".:-_", host.data[i])))
 			return false;
 	*place = (struct place){ .port = number };
 	span_copy(place->host, host);

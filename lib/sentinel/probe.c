@@ -28,14 +28,15 @@ void probe_hang_up(struct instance *instance)
 	note_silence(instance);
 }
 
-static void note_refusal(struct instance *instance)
+void probe_note_refusal(struct instance *instance, struct span reply)
 {
-	if (!instance->refused_us)
-		logger_print(LOGGER_WARNING, "%s port %u refuses this agent: check `sentinel %s`",
+	if (!instance->warned)
+		logger_print(LOGGER_WARNING,
+			     "%s port %u refuses this agent; check `sentinel %s`: %.*s",
 			     instance_host(instance), instance->place.port,
-			     instance->is_agent ? "sentinel-pass" : "auth-pass");
-	instance->refused_us = true;
-	probe_hang_up(instance);
+			     instance->is_agent ? "sentinel-pass" : "auth-pass",
+			     SPAN_ARGS(reply, 2 * SHOWN_BYTES_MAX));
+	instance->warned = true;
 }
 
 /* NOQUORUM is from a node that waits to be elected: a fault only in an established primary. */
@@ -65,7 +66,9 @@ static void ping_answered(void *owner, const struct answer *answer)
 		instance->silent_since_ms = 0;
 		instance->killed_script = instance->refused_us = false;
 	} else if (starts_with(text, "NOAUTH") || starts_with(text, "DENIED")) {
-		note_refusal(instance);
+		probe_note_refusal(instance, text);
+		instance->refused_us = true;
+		probe_hang_up(instance);
 	} else if (starts_with(text, "BUSY") && instance->down_since_ms &&
 		   !instance->killed_script) {
 		instance->killed_script =
