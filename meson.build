@@ -20,6 +20,7 @@ root_include = include_directories('lib', 'drivers')
 # In dependency order: a library uses only those before it.
 foreach name : ['base', 'stats', 'resp', 'config', 'stream', 'tcp', 'store', 'types', 'rdb',
                 'log', 'session', 'dispatch', 'commands', 'script', 'persist', 'failover',
+                'replication',
                 'sentinel']
   subdir('lib' / name)
 endforeach

@@ -5,6 +5,7 @@
 #include "persist/journal.h"
 #include "persist/persist.h"
 #include "persist/snapshot.h"
+#include "replication/replication.h"
 #include "script/script.h"
 #include "sentinel/sentinel.h"
 
@@ -14,6 +15,7 @@ static const struct feature *const features[FEATURE_COUNT] = {
 	[FEATURE_JOURNAL] = &journal_feature,
 	[FEATURE_IMAGE] = &image_feature,
 	[FEATURE_PERSIST] = &persist_feature,
+	[FEATURE_REPLICATION] = &replication_feature,
 	[FEATURE_PUBSUB] = &pubsub_feature,
 	[FEATURE_SCRIPT] = &script_feature,
 	[FEATURE_CONNECTION] = &connection_feature,

@@ -115,6 +115,17 @@ static NOINLINE void select_database(struct log *log, int db)
 	buffer_free(&record);
 }
 
+static NOINLINE void select_again_locally(struct log *log)
+{
+	struct buffer select = { 0 }, local = { 0 };
+
+	record_write_select(&select, log->end.db);
+	record_write_local(&local, buffer_span(&select));
+	copy_in(log, buffer_span(&local));
+	buffer_free(&select);
+	buffer_free(&local);
+}
+
 struct log_point log_append(struct log *log, const struct log_entry *entry)
 {
 	struct blob *own =
@@ -130,6 +141,8 @@ struct log_point log_append(struct log *log, const struct log_entry *entry)
 	} else {
 		copy_in(log, entry->records);
 	}
+	if (UNLIKELY(entry->local) && log->end.db >= 0)
+		select_again_locally(log);
 	log->end.offset += entry->resp_len;
 	if (entry->last_db >= 0)
 		log->end.db = entry->last_db;
@@ -292,7 +305,7 @@ size_t log_trim(struct log *log, size_t backlog_bytes)
 
 	/* Segments before the last one never change, so they can be walked without the lock. */
 	struct log_segment *last = log->last, *dropped = log->first;
-	uint64_t end_offset = log->end.offset;
+	struct log_point end = log->end;
 	size_t freed_bytes = 0;
 
 	unlock(log);
@@ -300,7 +313,9 @@ size_t log_trim(struct log *log, size_t backlog_bytes)
 	       log->first->end.position <= needed;
 	     log->first = log->first->next) {
 		if (log->first == log->history) {
-			if (end_offset - log->first->end.offset < backlog_bytes)
+			/* Local records take room and no offset. */
+			if (MAX(end.offset - log->first->end.offset,
+				end.position - log->first->end.position) < backlog_bytes)
 				break;
 			log->history = log->first->next;
 		}

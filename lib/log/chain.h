@@ -18,6 +18,7 @@ struct log_entry {
 	size_t resp_len;
 	int first_db; /* what must be selected before the records; -1 for anything */
 	int last_db;  /* what is selected after them; -1 if that does not change */
+	bool local;   /* they are outside the history, whose database is to be selected again */
 };
 
 struct log;

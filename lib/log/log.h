@@ -2,4 +2,5 @@
 #pragma once
 
 #include "log/chain.h"
+#include "log/frame.h"
 #include "log/record.h"

@@ -1,3 +1,3 @@
 log = declare_dependency(
   dependencies: base,
-  link_with: static_library('log', files('chain.c', 'opcodes.c', 'record.c'), dependencies: base))
+  link_with: static_library('log', files('chain.c', 'frame.c', 'opcodes.c', 'record.c'), dependencies: base))

@@ -1,7 +1,5 @@
 #include "log/record.h"
 
-#define LOCAL_ARGUMENTS 16
-
 /* Of "*3\r\n" or "$16\r\n". */
 static size_t header_len(uint64_t count)
 {
@@ -17,13 +15,19 @@ static size_t bulk_len(struct span argument)
 	return header_len(argument.len) + argument.len + 2;
 }
 
-size_t record_write(struct buffer *out, unsigned opcode, const struct span *argv, uint32_t argc)
+size_t record_resp_len(const struct span *argv, uint32_t argc)
 {
-	uint32_t first = opcode != OPCODE_LITERAL;
 	size_t resp_len = header_len(argc);
 
 	for (uint32_t i = 0; i < argc; i++)
 		resp_len += bulk_len(argv[i]);
+	return resp_len;
+}
+
+size_t record_write(struct buffer *out, unsigned opcode, const struct span *argv, uint32_t argc)
+{
+	uint32_t first = opcode >= OPCODE_NAMED;
+	size_t resp_len = record_resp_len(argv, argc);
 
 	/* A record is never longer than its RESP. */
 	char *at = varint_put(varint_put(buffer_reserve(out, resp_len), opcode), argc - first);
@@ -42,11 +46,23 @@ size_t record_write_select(struct buffer *out, unsigned db)
 			    (struct span[]){ SPAN("SELECT"), integer_text(text, db) }, 2);
 }
 
-void record_write_wrapped(struct buffer *out, unsigned opcode, struct span bytes)
+static void write_bytes(struct buffer *out, struct span bytes)
 {
-	char *at = buffer_reserve(out, 1 + VARINT_BYTES_MAX + bytes.len);
+	char *at = buffer_reserve(out, VARINT_BYTES_MAX + bytes.len);
 
-	out->len = span_copy(varint_put(varint_put(at, opcode), bytes.len), bytes) - out->data;
+	out->len = span_copy(varint_put(at, bytes.len), bytes) - out->data;
+}
+
+void record_write_local(struct buffer *out, struct span records)
+{
+	*(char *)buffer_extend(out, 1) = OPCODE_LOCAL;
+	write_bytes(out, records);
+}
+
+void record_write_raw(struct buffer *out, struct span bytes, const struct span *argv, uint32_t argc)
+{
+	record_write(out, OPCODE_RAW, argv, argc);
+	write_bytes(out, bytes);
 }
 
 static ALWAYS_INLINE bool take_bytes(struct span *input, struct span *bytes)
@@ -67,8 +83,9 @@ static ALWAYS_INLINE bool take_arguments(struct span *input, struct record *reco
 	bool named = argument.len;
 	uint64_t count;
 
-	if ((!named && record->opcode != OPCODE_LITERAL) || !varint_take(input, &count) ||
-	    count > MIN(input->len, INT32_MAX) || count + named == 0)
+	if ((!named && record->opcode != OPCODE_LITERAL && record->opcode != OPCODE_RAW) ||
+	    !varint_take(input, &count) || count > MIN(input->len, INT32_MAX) ||
+	    (count == 0 && record->opcode == OPCODE_LITERAL))
 		return false;
 	record->argc = count + named;
 	record->resp_len = header_len(record->argc);
@@ -90,12 +107,12 @@ int record_read(struct span input, struct record *record, struct span *argv, uin
 	if (!varint_take(&rest, &opcode) || opcode > UINT16_MAX)
 		return -EPROTO;
 	*record = (struct record){ .opcode = opcode };
+	if (opcode != OPCODE_LOCAL && !take_arguments(&rest, record, argv, room))
+		return -EPROTO;
 	if (UNLIKELY(opcode == OPCODE_RAW || opcode == OPCODE_LOCAL)) {
 		if (!take_bytes(&rest, &record->wrapped))
 			return -EPROTO;
 		record->resp_len = opcode == OPCODE_RAW ? record->wrapped.len : 0;
-	} else if (!take_arguments(&rest, record, argv, room)) {
-		return -EPROTO;
 	}
 	record->len = input.len - rest.len;
 	return 0;
@@ -109,7 +126,9 @@ static char *write_header(char *at, char type, uint64_t count)
 
 static void write_resp(struct buffer *out, const struct record *record, const struct span *argv)
 {
-	char *at = write_header(buffer_extend(out, record->resp_len), '*', record->argc);
+	size_t len = record->opcode == OPCODE_RAW ? record_resp_len(argv, record->argc)
+						  : record->resp_len;
+	char *at = write_header(buffer_extend(out, len), '*', record->argc);
 
 	for (uint32_t i = 0; i < record->argc; i++)
 		at = mempcpy(span_copy(write_header(at, '$', argv[i].len), argv[i]), "\r\n", 2);
@@ -121,24 +140,45 @@ static bool changes_no_data(struct span name)
 	       span_is(name, "spublish");
 }
 
+void record_cursor_end(struct record_cursor *cursor)
+{
+	if (UNLIKELY(cursor->argv != cursor->few))
+		mem_free(cursor->argv);
+	cursor->argv = cursor->few;
+}
+
+bool record_next(struct record_cursor *cursor)
+{
+	struct record *record = &cursor->record;
+
+	record_cursor_end(cursor);
+	if (cursor->rest.len == 0)
+		return false;
+	ASSERT(record_read(cursor->rest, record, cursor->few, COUNT_OF(cursor->few)) == 0);
+	if (UNLIKELY(record->argc > COUNT_OF(cursor->few))) {
+		cursor->argv = mem_alloc(record->argc * sizeof(*cursor->argv));
+		record_read(cursor->rest, record, cursor->argv, record->argc);
+	}
+	cursor->rest = span_skip(cursor->rest, record->len);
+	return true;
+}
+
+void record_to_resp(struct buffer *out, const struct record_cursor *cursor,
+		    enum record_audience audience)
+{
+	const struct record *record = &cursor->record;
+
+	if (record->opcode == OPCODE_RAW && audience == RECORDS_FOR_REPLICA)
+		buffer_append(out, record->wrapped);
+	else if (record->opcode == OPCODE_LOCAL && audience == RECORDS_FOR_DISK)
+		records_to_resp(out, record->wrapped, audience);
+	else if (record->argc &&
+		 (audience == RECORDS_FOR_REPLICA || !changes_no_data(cursor->argv[0])))
+		write_resp(out, record, cursor->argv);
+}
+
 void records_to_resp(struct buffer *out, struct span records, enum record_audience audience)
 {
-	for (struct record record; records.len; records = span_skip(records, record.len)) {
-		struct span few[LOCAL_ARGUMENTS], *argv = few;
-
-		ASSERT(record_read(records, &record, few, LOCAL_ARGUMENTS) == 0);
-		if (record.argc > LOCAL_ARGUMENTS) {
-			argv = mem_alloc(record.argc * sizeof(*argv));
-			record_read(records, &record, argv, record.argc);
-		}
-		if (record.opcode == OPCODE_RAW && audience == RECORDS_FOR_REPLICA)
-			buffer_append(out, record.wrapped);
-		else if (record.opcode == OPCODE_LOCAL && audience == RECORDS_FOR_DISK)
-			records_to_resp(out, record.wrapped, audience);
-		else if (record.argc &&
-			 (audience == RECORDS_FOR_REPLICA || !changes_no_data(argv[0])))
-			write_resp(out, &record, argv);
-		if (argv != few)
-			mem_free(argv);
-	}
+	for (struct record_cursor cursor = { records }; record_next(&cursor);)
+		record_to_resp(out, &cursor, audience);
 }

@@ -10,7 +10,7 @@
 enum record_opcode {
 	OPCODE_FRAME,	/* never in the log: the replication stream's envelope */
 	OPCODE_LITERAL, /* a command whose name is spelled out, as its first argument */
-	OPCODE_RAW,	/* a length, and bytes from a Redis primary that are no ordinary command */
+	OPCODE_RAW,	/* a Redis primary's bytes that are not canonical, and what they mean */
 	OPCODE_LOCAL,	/* a length, and records that are for this node's disk alone */
 	OPCODE_NAMED,	/* from here on, each name has two: in upper case, then in lower case */
 	OPCODE_SELECT = OPCODE_NAMED,
@@ -26,13 +26,17 @@ struct span opcode_name(uint64_t opcode);
 /* Appends a record, and returns its length in RESP. With a named opcode, argv[0] gives a length. */
 size_t record_write(struct buffer *out, unsigned opcode, const struct span *argv, uint32_t argc);
 size_t record_write_select(struct buffer *out, unsigned db);
-/* OPCODE_RAW or OPCODE_LOCAL. */
-void record_write_wrapped(struct buffer *out, unsigned opcode, struct span bytes);
+void record_write_local(struct buffer *out, struct span records);
+/* `argv` is the command that `bytes` spell in their own way; there may be none. */
+void record_write_raw(struct buffer *out, struct span bytes, const struct span *argv,
+		      uint32_t argc);
+
+size_t record_resp_len(const struct span *argv, uint32_t argc);
 
 struct record {
 	unsigned opcode;
-	uint32_t argc;	     /* 0 for the two that wrap bytes */
-	struct span wrapped; /* those bytes */
+	uint32_t argc;	     /* 0 if it has no command for a replica to run */
+	struct span wrapped; /* the bytes of OPCODE_RAW, or the records of OPCODE_LOCAL */
 	size_t len, resp_len;
 };
 
@@ -46,6 +50,21 @@ enum record_audience {
 	RECORDS_FOR_REPLICA, /* exactly the history: leaves out what is local */
 	RECORDS_FOR_DISK,    /* only what changes data: leaves out PING, REPLCONF and PUBLISH */
 };
+
+/* Reads whole records from the log one after another. Zero all but `rest`. */
+struct record_cursor {
+	struct span rest;
+	struct record record;
+	struct span *argv; /* the record's */
+	struct span few[16];
+};
+
+/* A caller that stops before this is false must call record_cursor_end(). */
+bool record_next(struct record_cursor *cursor);
+void record_cursor_end(struct record_cursor *cursor);
+/* Appends the cursor's record as RESP. */
+void record_to_resp(struct buffer *out, const struct record_cursor *cursor,
+		    enum record_audience audience);
 
 /* Appends whole records from the log as RESP. */
 void records_to_resp(struct buffer *out, struct span records, enum record_audience audience);

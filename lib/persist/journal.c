@@ -1,6 +1,7 @@
 #include <ctype.h>
 
 #include "persist/journal.h"
+#include "script/script.h"
 
 #define TRIM_PERIOD_NS (100 * NS_PER_MS)
 #define TRIM_AFTER_BYTES (64 * KIB)
@@ -27,21 +28,61 @@ static unsigned opcode_for(const struct node *node, const struct command *comman
 	return command ? journal_of(node)->opcodes[command->id] : OPCODE_LITERAL;
 }
 
+unsigned journal_opcode(const struct node *node, const struct command *command, struct span name)
+{
+	unsigned upper = opcode_for(node, command);
+
+	if (upper == OPCODE_LITERAL || span_equal(name, opcode_name(upper)))
+		return upper;
+	return span_equal(name, opcode_name(upper + 1)) ? upper + 1 : OPCODE_LITERAL;
+}
+
+/* Most effects are the running command, or have its name, which spares a look-up. */
+static unsigned opcode_of_effect(const struct call *call, const struct span *argv)
+{
+	unsigned own = opcode_for(call->node, call->command);
+
+	if (argv == call->argv || span_equal(argv[0], opcode_name(own)))
+		return own;
+	return opcode_for(call->node, command_named(&call->node->commands, argv[0]));
+}
+
+static NOINLINE void stage_for_disk(struct stage *stage, const struct span *argv, uint32_t argc)
+{
+	struct buffer record = { 0 };
+
+	record_write(&record, OPCODE_LITERAL, argv, argc);
+	record_write_local(&stage->records, buffer_span(&record));
+	buffer_free(&record);
+}
+
+/* A key that a script finds expired is gone everywhere, wherever the script's own writes go. */
+static bool is_discard(const struct call *call, const struct span *argv)
+{
+	return argv != call->argv && !(call->flags & CALL_OWN_EFFECTS);
+}
+
 static void stage_effect(struct call *call, unsigned db, const struct span *argv, uint32_t argc)
 {
 	struct stage *stage = stage_of(call->worker);
-	const struct command *command =
-		argv == call->argv ? call->command : command_named(&call->node->commands, argv[0]);
+	unsigned targets = SCRIPT_TO_REPLICAS;
 
 	if (call->flags & CALL_REPLAY)
+		return;
+	if (UNLIKELY(call->flags & CALL_IN_SCRIPT) && !is_discard(call, argv))
+		targets = script_effect_targets(call);
+	if (!targets)
 		return;
 	if (stage->count++ == 0)
 		stage->first_db = (int)db;
 	else if (stage->last_db != (int)db)
 		stage->resp_len += record_write_select(&stage->records, db);
 	stage->last_db = (int)db;
-	stage->resp_len +=
-		record_write(&stage->records, opcode_for(call->node, command), argv, argc);
+	if (LIKELY(targets & SCRIPT_TO_REPLICAS))
+		stage->resp_len +=
+			record_write(&stage->records, opcode_of_effect(call, argv), argv, argc);
+	else
+		stage_for_disk(stage, argv, argc);
 	call_settle(call, FEATURE_JOURNAL);
 }
 
@@ -54,18 +95,16 @@ struct log_point journal_relay(struct worker *worker, const struct log_entry *en
 	return log_append(journal_of(worker->node)->log, entry);
 }
 
-/* It selects its own database and then the history's again, and so leaves the history as it was. */
 static NOINLINE struct log_point append_local(struct worker *worker, const struct log_entry *entry)
 {
 	struct buffer inner = { 0 }, wrapped = { 0 };
 
 	record_write_select(&inner, entry->first_db);
 	buffer_append(&inner, entry->records);
-	record_write_select(&inner, MAX(log_end(journal_of(worker->node)->log).db, 0));
-	record_write_wrapped(&wrapped, OPCODE_LOCAL, buffer_span(&inner));
+	record_write_local(&wrapped, buffer_span(&inner));
 
-	struct log_point end =
-		journal_relay(worker, &(struct log_entry){ buffer_span(&wrapped), 0, -1, -1 });
+	struct log_point end = journal_relay(
+		worker, &(struct log_entry){ buffer_span(&wrapped), 0, -1, -1, true });
 
 	buffer_free(&inner);
 	buffer_free(&wrapped);
@@ -90,6 +129,11 @@ void journal_commit(struct call *call)
 
 	if (stage->count == 0)
 		return;
+	/* A shutdown may have stopped a script half-way, and half a script must not be repeated. */
+	if (UNLIKELY(call->node->stopping) && call_failed(call)) {
+		reset_stage(stage);
+		return;
+	}
 
 	/* Keys that upkeep has expired or evicted together have nothing to do with each other. */
 	bool is_transaction = stage->count > 1 && call->command;
@@ -101,7 +145,7 @@ void journal_commit(struct call *call)
 	struct log_entry entry = { span_skip(buffer_span(&stage->records),
 					     is_transaction ? 0 : stage->multi_len),
 				   stage->resp_len, stage->first_db, stage->last_db };
-	struct log_point end = UNLIKELY(journal_of(call->node)->following)
+	struct log_point end = UNLIKELY(call->node->is_replica)
 				       ? append_local(call->worker, &entry)
 				       : journal_relay(call->worker, &entry);
 
@@ -128,7 +172,7 @@ struct log_point journal_announce(struct worker *worker, const struct span *argv
 static void trim(struct node *node)
 {
 	struct journal *journal = journal_of(node);
-	size_t backlog_bytes = journal->backlog_bytes;
+	size_t backlog_bytes = journal->history.kept ? journal->backlog_bytes : 0;
 	size_t held_bytes = journal->held_bytes = log_trim(journal->log, backlog_bytes);
 	size_t excess_bytes = held_bytes - MIN(held_bytes, backlog_bytes);
 
@@ -181,6 +225,7 @@ static int start(struct node *node, UNUSED struct buffer *error)
 	struct journal *journal = journal_of(node);
 
 	journal->log = log_create();
+	history_keep(node, false);
 	journal->opcodes = mem_alloc(node->commands.count * sizeof(*journal->opcodes));
 	for (uint32_t id = 0; id < node->commands.count; id++) {
 		const char *name = node->commands.commands[id].name;

@@ -3,14 +3,13 @@
 
 #include "dispatch/dispatch.h"
 #include "log/log.h"
+#include "persist/history.h"
 
 struct journal {
 	struct log *log;
 	unsigned users;
-	/* The history is a primary's, so the node's own changes are local. Set with the whole node.
-	 */
-	bool following;
-	_Atomic size_t backlog_bytes; /* history to keep beyond what readers need */
+	struct history history; /* on a replica it is the primary's, and own changes are local */
+	_Atomic size_t backlog_bytes; /* of a kept history, beyond what readers need */
 	_Atomic size_t held_bytes, excess_bytes;
 	uint16_t *opcodes; /* by command id, for the name in upper case */
 };
@@ -34,6 +33,9 @@ void journal_commit(struct call *call);
 
 /* Appends a command that changes no data, such as PING, from any lcore. Returns the end. */
 struct log_point journal_announce(struct worker *worker, const struct span *argv, uint32_t argc);
+
+/* The opcode that stands for exactly this name of the command, which may be NULL. */
+unsigned journal_opcode(const struct node *node, const struct command *command, struct span name);
 
 /* Appends records that a primary has sent. Their readers are woken at the end of the burst. */
 struct log_point journal_relay(struct worker *worker, const struct log_entry *entry);

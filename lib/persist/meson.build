@@ -1,7 +1,8 @@
 persist_needs = [script, log]
 persist = declare_dependency(
   dependencies: persist_needs,
-  link_with: static_library('persist', files('journal.c', 'snapshot.c', 'snapshot_walk.c'), dependencies: persist_needs))
+  link_with: static_library('persist', files('history.c', 'history_aux.c', 'journal.c',
+     'snapshot.c', 'snapshot_walk.c'), dependencies: persist_needs))
 subdir('image')
 
 durability = declare_dependency(

@@ -28,14 +28,6 @@ static void server_lolwut(struct call *call)
 				  "Shrike " SHRIKE_VERSION ", Redis ver. " REDIS_VERSION "\n"));
 }
 
-static void server_role(struct call *call)
-{
-	reply_array(call, 3);
-	reply_text(call, "master");
-	reply_integer(call, 0);
-	reply_array(call, 0);
-}
-
 static void module_list(struct call *call)
 {
 	reply_array(call, 0);
@@ -47,9 +39,6 @@ const struct command admin_commands[] = {
 	  .tips = "nondeterministic_output" },
 	{ "lolwut", server_lolwut, .arity = -1, .flags = CMD_READ | CMD_FAST,
 	  .syntax = "[VERSION version]", .summary = "Draws a shrike, and gives the version." },
-	{ "role", server_role, .arity = 1, .flags = CMD_NO_SCRIPT | CMD_ANY_STATE | CMD_FAST,
-	  .categories = ACL_ADMIN | ACL_DANGEROUS,
-	  .summary = "Says what part the node has in replication." },
 	{ "module", .arity = -2, .summary = "Answers tools that ask about modules." },
 	{ "module|help", reply_help, .arity = 2, .flags = CMD_ANY_STATE,
 	  .summary = "Lists these subcommands." },

@@ -48,7 +48,6 @@ static const struct setting settings[] = {
 
 static int start(struct node *node, UNUSED struct buffer *error)
 {
-	random_hex(server_of(node)->history_id, ID_DIGITS);
 	server_of(node)->errands = background_start("shrike-errands");
 	return 0;
 }

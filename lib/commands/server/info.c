@@ -12,7 +12,7 @@ static const struct section {
 	{ "memory", "Memory", info_memory },
 	{ "persistence", "Persistence" },
 	{ "stats", "Stats", info_stats },
-	{ "replication", "Replication", info_replication },
+	{ "replication", "Replication" },
 	{ "cpu", "CPU", info_cpu },
 	{ "lcores", "Lcores", info_lcores },
 	{ "network", "Network", info_network },

@@ -125,18 +125,6 @@ void info_memory(struct node *node, struct buffer *text)
 		      background_finished(node->keyspace->reaper));
 }
 
-void info_replication(struct node *node, struct buffer *text)
-{
-	buffer_printf(text,
-		      "role:master\r\n"
-		      "connected_slaves:0\r\n"
-		      "master_failover_state:no-failover\r\n"
-		      "master_replid:%s\r\n"
-		      "master_repl_offset:0\r\n"
-		      "repl_backlog_active:0\r\n",
-		      server_of(node)->history_id);
-}
-
 static void append_cpu_time(struct buffer *text, int who, const char *suffix)
 {
 	struct rusage usage;

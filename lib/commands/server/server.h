@@ -61,7 +61,6 @@ struct server {
 	struct background *errands;
 	int protected_configs; /* enum permission */
 	struct percentiles percentiles;
-	char history_id[ID_DIGITS + 1];
 	struct rates rates;
 };
 
@@ -91,7 +90,6 @@ void info_append_bytes(struct buffer *text, const char *name, uint64_t bytes);
 void info_server(struct node *node, struct buffer *text);
 void info_clients(struct node *node, struct buffer *text);
 void info_memory(struct node *node, struct buffer *text);
-void info_replication(struct node *node, struct buffer *text);
 void info_cpu(struct node *node, struct buffer *text);
 void info_cluster(struct node *node, struct buffer *text);
 void info_keyspace(struct node *node, struct buffer *text);

@@ -69,7 +69,7 @@ static uint64_t upkeep(struct worker *worker)
 
 	bool behind = !aof->error && lag_bytes(aof) > LAG_BYTES_MAX;
 
-	aof->following = journal_of(node)->following;
+	aof->following = node->is_replica;
 	if (behind != !!(persist_of(node)->restrictions & HOLD_FOR_SLOW_DISK))
 		persist_restrict(node, HOLD_FOR_SLOW_DISK, behind);
 	return aof->attached ? worker->now_ns + (behind ? NS_PER_MS : LAG_PERIOD_NS) : UINT64_MAX;

@@ -7,6 +7,16 @@
 
 #define READ_BYTES (256 * KIB)
 
+/* Replicas that resume still have the keys that have expired, and must be told to delete them. */
+static void read_aux(void *owner, struct span name, struct span value)
+{
+	struct loaded_image *image = owner;
+
+	history_read_aux(&image->place, name, value);
+	if (image->place.id[0])
+		image_load_keep_expired(image->load);
+}
+
 static void end_load(void *owner, int result, const char *error)
 {
 	struct loaded_image *image = owner;
@@ -41,13 +51,14 @@ static int64_t push_file(struct node *node, struct image_load *load, int fd)
 
 int64_t persist_load_image(struct node *node, int fd, bool keep_expired, struct buffer *error)
 {
-	static const struct image_load_ops ops = { .end = end_load };
+	static const struct image_load_ops ops = { .aux = read_aux, .end = end_load };
 	struct loaded_image *image = &persist_of(node)->image;
 	struct image_load_options options = { &ops, image, keep_expired };
 
 	image->ended = false;
+	image->place = (struct history_mark){ 0 };
 
-	struct image_load *load = image_load_start(node, &options);
+	struct image_load *load = image->load = image_load_start(node, &options);
 	int64_t taken = push_file(node, load, fd);
 
 	image_load_close(load, taken < 0);

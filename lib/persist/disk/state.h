@@ -5,6 +5,7 @@
 
 #include "persist/disk/errand.h"
 #include "persist/disk/file.h"
+#include "persist/history.h"
 #include "persist/persist.h"
 
 #define SAVE_RULES_MAX 32
@@ -61,6 +62,8 @@ struct loaded_image {
 	_Atomic bool ended;
 	int result;
 	char error[2 * NAME_MAX];
+	struct image_load *load;
+	struct history_mark place;
 };
 
 struct persist {

@@ -102,6 +102,8 @@ enum image_progress {
  * It never blocks, and takes time in proportion to the bytes, so an lcore pushes up to 256 KiB.
  */
 enum image_progress image_load_push(struct image_load *load, struct span *bytes);
+/* From `aux`, whose fields come before the keys: as if `keep_expired` had been set. */
+void image_load_keep_expired(struct image_load *load);
 /* Whether the lcores are behind. If so, push no more until `drained`. */
 bool image_load_is_full(struct image_load *load);
 /* For a control thread: returns once the load is not full, or the node is stopping. */

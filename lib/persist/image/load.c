@@ -158,6 +158,11 @@ void image_load_close(struct image_load *load, bool abandon)
 	part_done(load);
 }
 
+void image_load_keep_expired(struct image_load *load)
+{
+	load->options.keep_expired = true;
+}
+
 bool image_load_is_full(struct image_load *load)
 {
 	struct images *images = images_of(load->node);

@@ -63,7 +63,7 @@ static void describe_source(struct call *call, void *context)
 	struct source *source = context;
 
 	memcpy(source->name, persist_of(call->node)->saves.file_name, sizeof(source->name));
-	source->keep_expired = journal_of(call->node)->following;
+	source->keep_expired = call->node->is_replica;
 }
 
 static int load_rdb(struct node *node, const struct source *source, struct buffer *error)
@@ -99,6 +99,11 @@ int load_prepare(struct node *node, struct buffer *error)
 	return 0;
 }
 
+static void resume_history(struct call *call, UNUSED void *context)
+{
+	history_resume(call->node, &persist_of(call->node)->image.place);
+}
+
 static int load_first_source(struct node *node, struct buffer *error)
 {
 	struct persist *persist = persist_of(node);
@@ -113,6 +118,8 @@ static int load_first_source(struct node *node, struct buffer *error)
 	bool from_aof = persist->first_source == SOURCE_AOF;
 	int result = from_aof ? aof_load(node, error) : load_rdb(node, &source, error);
 
+	if (!result && !from_aof && !errand_run(&persist->errand, CMD_FREEZE, resume_history, NULL))
+		return -ECANCELED;
 	if (!result)
 		logger_print(LOGGER_NOTICE, "DB loaded from %s: %.3f seconds",
 			     from_aof ? "append only file" : "disk",
