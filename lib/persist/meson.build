@@ -10,6 +10,6 @@ durability = declare_dependency(
   link_with: static_library('durability', dependencies: image, sources: files(
     'disk/admit.c', 'disk/errand.c', 'disk/file.c', 'disk/image_file.c',
     'save/commands.c', 'save/rules.c', 'save/save.c',
-    'aof/feature.c', 'aof/gate.c', 'aof/load.c', 'aof/manifest.c', 'aof/replay.c', 'aof/rewrite.c',
-    'aof/scan.c', 'aof/writer.c',
+    'aof/base.c', 'aof/feature.c', 'aof/gate.c', 'aof/load.c', 'aof/manifest.c', 'aof/replay.c',
+    'aof/rewrite.c', 'aof/scan.c', 'aof/writer.c',
     'lifecycle/feature.c', 'lifecycle/load.c', 'lifecycle/shutdown.c')))

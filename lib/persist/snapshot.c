@@ -1,4 +1,6 @@
 /* A snapshot's turn, its cut, its output and its end. */
+#include <sched.h>
+
 #include "persist/snapshot_state.h"
 
 struct output {
@@ -19,6 +21,9 @@ static void write_output(void *argument)
 	output->snapshots->node->uncounted_bytes -= output->bytes.capacity;
 	buffer_free(&output->bytes);
 	mem_free(output);
+	/* On a CPU that it shares with an lcore, a whole time slice would be a stall for clients.
+	 */
+	sched_yield();
 }
 
 void snapshot_queue(struct snapshots *snapshots, struct buffer *out, uint64_t keys)
@@ -160,6 +165,9 @@ void snapshot_advance(struct call *call)
 {
 	struct snapshots *snapshots = snapshots_of(call->node);
 
+	/* A script that the call waited for may have been cut short. */
+	if (call->node->stopping)
+		return;
 	if (snapshots->current && snapshots->walking == 0)
 		finish(snapshots);
 	while (!snapshots->current && take_request(snapshots))
@@ -173,9 +181,7 @@ static bool cut_or_finish(struct call *call, struct chore *chore)
 	if (!call_take_node(call, CMD_FREEZE))
 		return false;
 	CONTAINER_OF(chore, struct snapshots, chore)->posted = false;
-	/* A script that it waited for may have been cut short. */
-	if (!call->node->stopping)
-		snapshot_advance(call);
+	snapshot_advance(call);
 	return true;
 }
 

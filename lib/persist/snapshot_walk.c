@@ -1,4 +1,5 @@
 /* Saving entries: those that an lcore meets in its shard, and those that are about to change. */
+#include <sched.h>
 #include <unistd.h>
 
 #include "persist/snapshot_state.h"
@@ -163,8 +164,10 @@ uint64_t snapshot_walk(struct worker *worker)
 	if (!step.walk->active)
 		return UINT64_MAX;
 	while (find_shelf(worker, &step)) {
-		if (step.snapshots->queued_bytes >= QUEUED_BYTES_MAX)
+		if (step.snapshots->queued_bytes >= QUEUED_BYTES_MAX) {
+			sched_yield(); /* The writer may be waiting for this CPU. */
 			return start_ns + THROTTLED_NS;
+		}
 		if (!walk_part(worker, &step) || clock_monotonic_ns() - start_ns >= SLICE_NS)
 			return start_ns;
 	}

@@ -26,20 +26,21 @@ def text_of(*commands):
 @pytest.mark.variants("sockets-1", "dpdk-4")
 @pytest.mark.parametrize("preamble", ["yes", "no"])
 def test_files_go_both_ways_with_redis(start_node, start_redis, variant, preamble):
-    settings = {**ALWAYS, "aof_timestamp_enabled": "yes"}
+    settings = {**ALWAYS, "aof_timestamp_enabled": "yes", "aof_use_rdb_preamble": preamble}
     node = start_node(variant, **settings)
-    redis = start_redis(aof_use_rdb_preamble=preamble, **settings)
+    redis = start_redis(**settings)
     for source, target in ((node, redis), (redis, node)):
         client = source.client()
         run_all(client, ["FLUSHALL", "FUNCTION FLUSH", *SAMPLE, "SELECT 3", "SET a 1",
                          "BGREWRITEAOF"])
         wait_for_disk(client)
         run_all(client, [["SET", "from", source.port], "SELECT 0", *SAMPLE[:9], *SAMPLE[13:-1]])
-        redis_check("aof", source.directory / MANIFEST)
+        redis_check("aof", node.directory / MANIFEST)
         target.stop()
         copy_files(source, target)
         target.start()
         assert contents(target) == contents(source)
+        assert list(source.directory.glob(f"*/*.base.{'rdb' if preamble == 'yes' else 'aof'}"))
 
 
 def test_it_can_be_turned_on_and_off_and_keeps_only_current_files(start_node, variant):

@@ -35,7 +35,7 @@ def test_files_go_both_ways_with_redis(start_node, start_redis, variant):
     for source, target in ((node, redis), (redis, node)):
         run_all(source.client(), ["FLUSHALL", "FUNCTION FLUSH", *SAMPLE,
                                   ["SET", "from", source.port], "SAVE"])
-        redis_check("rdb", source.directory / "dump.rdb")
+        redis_check("rdb", node.directory / "dump.rdb")
         target.stop()
         copy_files(source, target)
         target.start()

@@ -95,8 +95,9 @@ static void info(struct node *node, const char *section, struct buffer *text)
 		return;
 
 	bool due = aof_is_rewriting(node);
-	bool scheduled = due && persist_of(node)->saves.in_background &&
-			 snapshot_current(node) != &aof->rewrite.image.snapshot;
+	bool scheduled = due ? persist_of(node)->saves.in_background &&
+					 snapshot_current(node) != &aof->rewrite.image.snapshot
+			     : aof->settings.enabled && !is_current(aof) && !aof->rewrite_failures;
 	uint64_t started_ns = aof->rewrite_started_ns;
 
 	buffer_printf(text,
@@ -112,8 +113,7 @@ static void info(struct node *node, const char *section, struct buffer *text)
 		      aof->settings.enabled, due && !scheduled, scheduled, aof->last_rewrite_s,
 		      due ? (int64_t)((clock_monotonic_ns() - started_ns) / NS_PER_S) : -1,
 		      aof->rewrite_failures ? "err" : "ok", aof->rewrite_count,
-		      aof->rewrite_failures,
-		      persist_of(node)->restrictions & REFUSE_AFTER_APPEND ? "err" : "ok");
+		      aof->rewrite_failures, aof->refusing ? "err" : "ok");
 	if (aof->settings.enabled)
 		buffer_printf(text,
 			      "aof_current_size:%" PRIu64 "\r\n"
@@ -222,8 +222,9 @@ static const struct setting settings[] = {
 	SETTING_BOOL("aof-timestamp-enabled", settings.timestamps, .apply = apply,
 		     .help = "Note the time in the file, for `redis-check-aof "
 			     "--truncate-to-timestamp`"),
-	SETTING_BOOL("aof-use-rdb-preamble", settings.rdb_base, .initial = true,
-		     .flags = SETTING_FIXED, .help = "A rewrite's base is an RDB image"),
+	SETTING_BOOL(
+		"aof-use-rdb-preamble", settings.rdb_base, .initial = true, .apply = apply,
+		.help = "Write a rewrite's base as an RDB image, rather than as RESTORE commands"),
 	{ 0 },
 };
 

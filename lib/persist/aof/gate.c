@@ -54,7 +54,8 @@ static void reset_gate(struct call *call, void *context)
 	struct aof *aof = context;
 
 	set_gate(aof, wants_gate(&aof->settings) && is_sound(aof));
-	persist_restrict(call->node, REFUSE_AFTER_APPEND, aof->error);
+	aof->refusing = aof->error;
+	persist_restrict(call->node, REFUSE_AFTER_APPEND, aof->refusing);
 }
 
 static bool is_gated(struct aof *aof)
@@ -70,9 +71,9 @@ static bool is_gated(struct aof *aof)
 void aof_review_gate(struct aof *aof)
 {
 	struct persist *persist = persist_of(aof->node);
-	bool refusing = persist->restrictions & REFUSE_AFTER_APPEND, failed = aof->error;
+	bool failed = aof->error;
 
-	if (refusing == failed && is_gated(aof) == (wants_gate(&aof->policy) && is_sound(aof)))
+	if (aof->refusing == failed && is_gated(aof) == (wants_gate(&aof->policy) && is_sound(aof)))
 		return;
 	if (failed) {
 		persist->append_error = aof->error;

@@ -36,7 +36,7 @@ static bool lists(const struct manifest *manifest, const char *name)
 	return false;
 }
 
-struct part manifest_next_part(struct manifest *manifest, enum part_kind kind)
+struct part manifest_next_part(struct manifest *manifest, enum part_kind kind, const char *suffix)
 {
 	int64_t *last = kind == PART_BASE ? &manifest->last_base : &manifest->last_increment;
 	struct part part = { .kind = kind };
@@ -44,7 +44,7 @@ struct part manifest_next_part(struct manifest *manifest, enum part_kind kind)
 	do {
 		part.sequence = ++*last;
 		snprintf(part.name, sizeof(part.name), "%s.%" PRId64 ".%s", manifest->prefix,
-			 part.sequence, kind == PART_BASE ? "base.rdb" : "incr.aof");
+			 part.sequence, suffix);
 	} while (lists(manifest, part.name));
 	return part;
 }

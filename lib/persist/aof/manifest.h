@@ -31,7 +31,7 @@ void manifest_close(struct manifest *manifest);
 int manifest_make_folder(struct manifest *manifest, const char *folder);
 
 /* A name that no listed file has. It is not listed yet. */
-struct part manifest_next_part(struct manifest *manifest, enum part_kind kind);
+struct part manifest_next_part(struct manifest *manifest, enum part_kind kind, const char *suffix);
 void manifest_add(struct manifest *manifest, const struct part *part);
 /* NULL if there is none. */
 const struct part *manifest_last(const struct manifest *manifest, enum part_kind kind);

@@ -3,47 +3,12 @@
  * the snapshot is on the disk as the new base, the manifest drops everything before that file.
  */
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "persist/aof/state.h"
 
 #define RETRY_DOUBLINGS_MAX 6
-
-static struct aof *aof_of_image(struct image_save *image)
-{
-	return CONTAINER_OF(image, struct aof, rewrite.image);
-}
-
-static int begin_base(struct image_save *image, struct call *call)
-{
-	struct aof *aof = aof_of_image(image);
-	struct log_point cut = log_end(aof_log(aof));
-
-	/* At start-up the writer runs only once the data is whole. */
-	if (persist_is_loading(call->node) && !persist_of(call->node)->starting)
-		return -ECANCELED;
-	image_save_aux(image, "aof-base", SPAN("1"));
-	aof->rewrite.cut_db = cut.db;
-	if (aof->attached)
-		aof->rewrite.cut_position = cut.position;
-	sem_post(&aof->alarm);
-	return 0;
-}
-
-static int write_base(struct image_save *image, struct span bytes)
-{
-	return draft_append(&aof_of_image(image)->rewrite.draft, bytes);
-}
-
-static void end_base(struct image_save *image, int result)
-{
-	struct aof *aof = aof_of_image(image);
-
-	aof->rewrite.result = result ? result : draft_sync(&aof->rewrite.draft);
-	sem_post(&aof->alarm);
-}
 
 void aof_ask_for_rewrite(struct aof *aof)
 {
@@ -80,7 +45,7 @@ static int sync_folder(struct aof *aof)
 int aof_open_increment(struct aof *aof, bool listed)
 {
 	struct manifest *manifest = &aof->manifest;
-	struct part part = manifest_next_part(manifest, PART_INCREMENT);
+	struct part part = manifest_next_part(manifest, PART_INCREMENT, "incr.aof");
 	int fd =
 		openat(manifest->folder, part.name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
 
@@ -167,7 +132,8 @@ static int replace_manifest(struct aof *aof, const struct part *base)
 
 static int commit(struct aof *aof)
 {
-	struct part base = manifest_next_part(&aof->manifest, PART_BASE);
+	struct part base = manifest_next_part(&aof->manifest, PART_BASE,
+					      aof->rewrite.as_image ? "base.rdb" : "base.aof");
 
 	aof_sync(aof);
 	if (aof->rewrite.failure || aof->increment.pending.len)
@@ -248,7 +214,6 @@ static int open_files(struct aof *aof)
 
 static void start(struct aof *aof)
 {
-	static const struct image_save_ops ops = { begin_base, write_base, end_base };
 	struct rewrite *rewrite = &aof->rewrite;
 
 	rewrite->request = aof->rewrites_asked;
@@ -262,8 +227,8 @@ static void start(struct aof *aof)
 		return;
 	}
 	rewrite->running = true;
-	rewrite->result = -EINPROGRESS;
-	image_save_request(aof->node, &rewrite->image, &ops);
+	rewrite->as_image = aof_copy_settings(aof).rdb_base;
+	aof_request_base(aof);
 }
 
 static bool is_due(const struct aof *aof)

@@ -35,7 +35,8 @@ struct increment {
 struct rewrite {
 	struct image_save image;
 	struct draft draft;
-	bool running, switched; /* the second: the changes since the cut have their own file */
+	bool running, as_image;
+	bool switched; /* the changes since the cut have their own file */
 	uint64_t request, retry_ns;
 	int failure; /* which the writer has met, or -ECANCELED */
 	int cut_db;
@@ -63,7 +64,8 @@ struct aof {
 
 	pthread_mutex_t mutex; /* never held over disk work */
 	struct aof_settings shared_settings;
-	bool gated; /* changes only with the lcores frozen as well */
+	bool gated;    /* changes only with the lcores frozen as well */
+	bool refusing; /* writes; changes only with the lcores frozen */
 	/* A rewrite is due while these differ. */
 	_Atomic uint64_t rewrites_asked, rewrites_answered;
 
@@ -136,6 +138,11 @@ void aof_update_gate(struct aof *aof);
 void aof_review_gate(struct aof *aof);
 /* Lets the replies go that wait for what has been written. */
 void aof_confirm(struct aof *aof);
+
+/* base.c */
+
+/* Asks for the snapshot that sets the rewrite's cut, fills its draft and gives its result. */
+void aof_request_base(struct aof *aof);
 
 /* rewrite.c: on the writer's thread, but for the first */
 

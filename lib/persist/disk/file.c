@@ -7,7 +7,7 @@
 #include "persist/disk/file.h"
 
 /* Bytes go to the disk in steps of this size, so that the last fsync has little left to do. */
-#define WRITEBACK_BYTES (4 * MIB)
+#define WRITEBACK_BYTES MIB
 /* The names of the append-only files add a number and two suffixes. */
 #define NAME_BYTES_MAX (NAME_MAX - 40)
 
