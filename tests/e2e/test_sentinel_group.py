@@ -1,0 +1,107 @@
+"""Groups of Shrike nodes, as stock sentinels and real clients see them."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+
+import pytest
+import redis as redis_py
+
+from groups import NAME, ask, follows, pause
+from servers import BUILD, ROOT
+from test_sentinel_failover import LEADER_EVENTS, is_subsequence, leaders
+from waiting import wait_until
+
+
+def embedded(group, **settings):
+    for _ in range(3):
+        group.add_node(agent=True, **settings)
+    return group.settle()
+
+
+def attempt(action):
+    with contextlib.suppress(redis_py.RedisError):
+        return action()
+
+
+def test_stock_sentinels_fail_over_shrike_nodes(group):
+    old, new = group.add_node(), group.add_node()
+    group.await_replicas()
+    group.quorum = 1
+    group.add_agent(stock=True)
+    group.settle()
+    ask(old, "SET", "k", "v")
+    wait_until(lambda: ask(new, "GET", "k"))
+    old.kill()
+    assert group.await_failover(old) is new
+    assert ask(new, "APPEND", "k", "w") == 2
+
+
+def test_redis_py_follows_a_crash_and_reads_from_replicas(group):
+    old = embedded(group, requirepass="secret", masterauth="secret").nodes[0]
+    sentinel = redis_py.Sentinel([(agent.host, agent.port) for agent in group.agents],
+                                 min_other_sentinels=2, socket_timeout=5, password="secret")
+    writer, reader = sentinel.master_for(NAME), sentinel.slave_for(NAME)
+    wait_until(lambda: attempt(lambda: writer.set("n", 1)))
+    wait_until(lambda: all(ask(node, "GET", "n") for node in group.nodes))
+    assert (reader.get("n"), reader.role()[0]) == (b"1", b"slave")
+    old.kill()
+    assert wait_until(lambda: attempt(lambda: writer.append("n", "0"))) >= 2
+    wait_until(lambda: len(attempt(lambda: reader.get("n")) or "") >= 2)
+    new = group.await_failover(old)
+    [leader] = leaders(group)
+    wait_until(lambda: is_subsequence(LEADER_EVENTS, leader.event_names()), "the leader's events")
+    old.start()
+    wait_until(lambda: follows(old, new) and old.agent.names(new), "the old primary to rejoin")
+
+
+def test_ioredis_follows_a_failover_and_reads_from_replicas(group):
+    agent = embedded(group).agents[1]
+    subprocess.run(["node", "ioredis_sentinel.js", agent.host, str(agent.port), NAME],
+                   cwd=ROOT / "tests/e2e/clients", check=True, timeout=30)
+    assert ask(group.await_failover(group.nodes[0]), "GET", "k") == b"after"
+
+
+def test_a_sleeping_primary_is_replaced(group):
+    old = embedded(group).nodes[0]
+    wait_until(lambda: ask(old, "SET", "k", "v") == "OK")
+    old.client().send("DEBUG SLEEP 2")
+    new = group.await_failover(old)
+    wait_until(lambda: follows(old, new))
+
+
+def test_clients_carry_on_with_every_agent_down(group):
+    primary, _ = group.add_node(), group.add_node()
+    for _ in range(3):
+        group.add_agent()
+    group.settle()
+    client = primary.client()
+    wait_until(lambda: client("SET n 0") == "OK")
+    for agent in group.agents:
+        pause(agent.server)
+    assert [client("INCR n") for _ in range(3)] == [1, 2, 3]
+
+
+@pytest.mark.parametrize("example", sorted(path.name for path in
+                                           ROOT.glob("configs/sentinel-group*.conf")))
+def test_the_group_examples_run(group, example):
+    text = (ROOT / "configs" / example).read_text()
+    group.sentinel_conf = lambda node: text.replace("192.0.2.1 6379", f"{node.host} {node.port}")
+    primary = embedded(group).nodes[0]
+    wait_until(lambda: ask(primary, "SET", "k", "v") == "OK")
+    assert all(agent.names(primary) for agent in group.agents)
+
+
+def test_the_run_script_starts_a_group(lab, tmp_path, cleanup):
+    """The lab's namespace has every port free. A copy of the script finds the build done."""
+    for folder in ("scripts", "configs"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    (tmp_path / "scripts/build").write_text("#!/bin/sh\n")
+    script = subprocess.Popen([tmp_path / "scripts/run", "--sentinel-group", "7000"],
+                              env={**os.environ, "SHRIKE_BUILD": str(BUILD)})
+    cleanup.callback(script.wait)
+    cleanup.callback(script.terminate)
+    sentinel = redis_py.Sentinel([("127.0.0.1", 27001)], min_other_sentinels=2)
+    wait_until(lambda: attempt(lambda: sentinel.master_for(NAME).set("k", "v")))
+    wait_until(lambda: len(sentinel.discover_slaves(NAME)) == 2)
