@@ -45,25 +45,21 @@ void config_destroy(struct config *config)
 	mem_free(config);
 }
 
-/* A feature's row takes the place of the foreign one with its name. */
-static void claim_name(struct config *config, const char *name)
+static void check_unused(const struct config *config, const char *name)
 {
-	struct config_entry *entry = name ? config_entry_find(config, span_of(name)) : NULL;
+	const struct config_entry *entry = name ? config_entry_find(config, span_of(name)) : NULL;
 
-	if (!entry)
-		return;
-	if (!entry->foreign)
-		panic("the setting %s is declared twice", name);
-	TAILQ_REMOVE(&config->entries, entry, link);
-	entry_free(entry);
+	if (entry)
+		panic("the setting %s is declared twice%s", name,
+		      entry->foreign ? "; delete its row in lib/config/foreign.c" : "");
 }
 
 void config_add(struct config *config, const struct setting *rows, void *owner)
 {
 	ASSERT(owner);
 	for (const struct setting *row = rows; row->name; row++) {
-		claim_name(config, row->name);
-		claim_name(config, row->alias);
+		check_unused(config, row->name);
+		check_unused(config, row->alias);
 		entry_add(config, row, owner);
 	}
 }

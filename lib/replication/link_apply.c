@@ -1,4 +1,5 @@
 /* Applying the primary's stream, relaying it to the log, and acknowledging it. */
+#include "commands/server/server.h"
 #include "persist/aof/aof.h"
 #include "replication/state.h"
 
@@ -201,7 +202,7 @@ static NOINLINE void report_failure(struct call *call)
 	if (call->session != state->link.session)
 		return;
 	outbox_copy(call->out, call->reply_start, len, error);
-	error[strcspn(error, "\r")] = '\0';
+	error[strcspn(error, server_of(call->node)->hide_user_data ? " \r" : "\r")] = '\0';
 	counter_add(&replication_worker_of(call->worker)->counters.unexpected_error_replies, 1);
 	logger_print(LOGGER_WARNING, "== CRITICAL == The primary's %.*s has failed here: %s",
 		     SPAN_ARGS(call->argv[0], ERROR_BYTES_MAX), error);

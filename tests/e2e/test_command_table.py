@@ -34,8 +34,7 @@ def test_every_row_equals_redis(node, redis8):
 
 def test_no_other_command_of_redis_is_missing(node, redis8):
     ours, theirs = (set(server.client()("COMMAND LIST")) for server in (node, redis8))
-    left_out = re.compile(rb"V[A-Z]+|ar[a-z]+|module\|(load|loadex|unload)|restore-asking|"
-                          rb"failover|p?sync|replconf|replicaof|slaveof|wait|waitaof")
+    left_out = re.compile(rb"V[A-Z]+|ar[a-z]+|module\|(load|loadex|unload)|restore-asking")
     assert [name for name in theirs - ours if not left_out.fullmatch(name)] == []
 
 

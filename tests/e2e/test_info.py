@@ -1,9 +1,10 @@
-"""Figures in INFO and LATENCY, each against the activity that it reports."""
+"""What INFO, LATENCY and the log say, each against the activity that it reports."""
 
 import collections
 
 import pytest
 
+from replication import follow
 from waiting import wait_until
 
 pytestmark = pytest.mark.variants("sockets-1", "sockets-4")
@@ -69,3 +70,13 @@ def test_a_large_consumer_group_is_freed_in_the_background(client):
     freed = int(client.info("memory")["lazyfreed_objects"])
     assert client("XGROUP DESTROY s g") == 1
     wait_until(lambda: int(client.info("memory")["lazyfreed_objects"]) == freed + 1)
+
+
+@pytest.mark.variants("sockets-1")
+def test_the_log_can_hide_the_text_of_an_error(start_node, variant):
+    primary = start_node(variant)
+    replica = start_node(variant, hide_user_data_from_log="yes", replica_read_only="no")
+    follow(replica.client(), primary)
+    replica.client()("SET list string")
+    primary.client()("RPUSH list a")
+    wait_until(lambda: "has failed here: -WRONGTYPE\n" in replica.log())

@@ -39,6 +39,10 @@ static const struct setting settings[] = {
 		     .flags = SETTING_STARTUP_ONLY,
 		     .help = "Whether CONFIG SET may change protected settings; `local` allows it "
 			     "from this host"),
+	SETTING_BOOL(
+		"hide-user-data-from-log", hide_user_data,
+		.help = "Log only the code of a failed command's error, since its text may quote "
+			"an argument"),
 	SETTING_CUSTOM("latency-tracking-info-percentiles", percentiles,
 		       .initial_text = "50 99 99.9", .parse = parse_percentiles,
 		       .format = format_percentiles,

@@ -59,6 +59,7 @@ struct survey {
 
 struct server {
 	struct background *errands;
+	bool hide_user_data;
 	int protected_configs; /* enum permission */
 	struct percentiles percentiles;
 	struct rates rates;
