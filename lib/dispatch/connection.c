@@ -81,7 +81,7 @@ struct session *session_replay(struct worker *worker, struct stream *stream,
 	return session;
 }
 
-static void drop(struct session *session, const char *reason)
+void session_drop(struct session *session, const char *reason)
 {
 	char peer[ADDRESS_TEXT_MAX];
 
@@ -114,7 +114,7 @@ static NOINLINE int set_input_aside(struct session *session, struct span bytes)
 void session_add_copied_input(struct session *session, struct span bytes)
 {
 	if (input_add(&session->input, bytes) || input_keep(&session->input))
-		drop(session, "no memory for its request");
+		session_drop(session, "no memory for its request");
 }
 
 static void on_received(struct stream *stream, struct span bytes)
@@ -130,7 +130,7 @@ static void on_received(struct stream *stream, struct span bytes)
 		return;
 	if (UNLIKELY(session->flags & SESSION_RUNNING) ? set_input_aside(session, bytes)
 						       : input_add(&session->input, bytes))
-		drop(session, "no memory for its request");
+		session_drop(session, "no memory for its request");
 	give_turn(session);
 }
 
@@ -138,7 +138,7 @@ void session_feed(struct session *session, struct span bytes)
 {
 	on_received(session->stream, bytes);
 	if (input_keep(&session->input))
-		drop(session, "no memory for its request");
+		session_drop(session, "no memory for its request");
 }
 
 static void on_ended(struct stream *stream, int error)
@@ -234,7 +234,7 @@ bool session_exceeds_output_limit(struct session *session)
 	if (LIKELY(!is_over_limit(session, outbox_len(session_outbox(session)))))
 		return false;
 	counter_add(&session->worker->counters.client_output_buffer_limit_disconnections, 1);
-	drop(session, "it is past its output buffer limit");
+	session_drop(session, "it is past its output buffer limit");
 	return true;
 }
 
@@ -252,9 +252,9 @@ static void keep_input(struct session *session, bool has_more)
 	} else if (UNLIKELY(held > limit) && !session->replay) {
 		counter_add(&session->worker->counters.client_query_buffer_limit_disconnections, 1);
 		input_free(&session->input);
-		drop(session, "it is past its query buffer limit");
+		session_drop(session, "it is past its query buffer limit");
 	} else if (UNLIKELY(input_keep(&session->input))) {
-		drop(session, "no memory for its request");
+		session_drop(session, "no memory for its request");
 	}
 }
 

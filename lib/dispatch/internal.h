@@ -150,6 +150,8 @@ static inline void session_enqueue(struct session *session, struct session_queue
 void session_add_copied_input(struct session *session, struct span bytes);
 /* Ends its turn in this iteration: sends what it may, and applies its limits. */
 void session_conclude(struct session *session, bool has_more);
+/* Aborts it, with a line in the log. */
+void session_drop(struct session *session, const char *reason);
 bool session_exceeds_output_limit(struct session *session);
 /* Times out and trims some idle sessions. */
 void sessions_check(struct worker *worker);

@@ -4,6 +4,7 @@
 
 #define QUOTED_BYTES_MAX 128
 #define INNER_REPLY_BYTES_MAX GIB
+#define REPEATING_REPLY_BYTES_MAX GIB
 
 static void count_error(struct worker *worker, struct span text, int sign)
 {
@@ -141,4 +142,15 @@ bool reply_overflowed(struct call *call)
 	if (!call->session || call->out != session_outbox(call->session))
 		return outbox_len(call->out) > INNER_REPLY_BYTES_MAX;
 	return session_exceeds_output_limit(call->session);
+}
+
+bool reply_ran_away(struct call *call)
+{
+	struct session *session = call->session;
+
+	if (session && call->out == session_outbox(session) &&
+	    !(session->flags & SESSION_ABORTED) &&
+	    outbox_end(call->out) - call->reply_start > REPEATING_REPLY_BYTES_MAX)
+		session_drop(session, "it asked for more than 1 GiB of random members");
+	return reply_overflowed(call);
 }

@@ -119,8 +119,7 @@ void reply_close_array(struct call *call, struct outbox_gap gap, size_t count);
 void reply_close_set(struct call *call, struct outbox_gap gap, size_t count);
 void reply_close_map(struct call *call, struct outbox_gap gap, size_t pairs);
 
-/*
- * For a reply whose size the data does not bound, such as SRANDMEMBER's with a negative count.
- * True once the client is past its output limit and will be dropped: stop replying.
- */
+/* In a long reply: true once the client is past its output limit and will be dropped. */
 bool reply_overflowed(struct call *call);
+/* The same, with a limit of its own, where the data sets none: SRANDMEMBER with repeats. */
+bool reply_ran_away(struct call *call);

@@ -58,3 +58,14 @@ def test_commands_in_an_http_body_never_run(node, client, method):
     with contextlib.suppress(ConnectionError):
         browser.read_until_closed()
     assert client("EXISTS k") == 0
+
+
+@pytest.mark.variants("sockets-1")
+def test_an_endless_reply_loses_only_its_connection(start_node, variant):
+    node = start_node(variant)
+    client, greedy = node.client(), node.client()
+    client("SADD", "s", "x" * MIB)
+    greedy.send("SRANDMEMBER s -9999999999999")
+    with contextlib.suppress(ConnectionError):
+        assert not greedy.read_until_closed()
+    assert client("SCARD s") == 1

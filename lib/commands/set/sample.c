@@ -105,7 +105,7 @@ static void draw(struct sample *sample, bool distinct)
 {
 	struct call *call = sample->call;
 
-	for (uint64_t drawn = 0; drawn < sample->count && !reply_overflowed(call);) {
+	for (uint64_t drawn = 0; drawn < sample->count && !reply_ran_away(call);) {
 		const char *batch[MEMBERS_BATCH];
 		size_t size = MIN(sample->count - drawn, MEMBERS_BATCH);
 

@@ -22,7 +22,7 @@ static void reply_repeating(struct call *call, const struct entry *entry, size_t
 	struct zset_iterator iterator;
 
 	zset_reply_header(call, shape, count);
-	for (size_t i = 0; i < count && !reply_overflowed(call); i++) {
+	for (size_t i = 0; i < count && !reply_ran_away(call); i++) {
 		draw(call, entry, &iterator);
 		zset_reply_member(call, shape, zset_name(&iterator), iterator.score);
 		call_keep_alive_at(call, i);
@@ -41,7 +41,7 @@ static void reply_repeating_packed(struct call *call, const struct entry *entry,
 	for (size_t i = 0; i < length; i++, at = packed_skip_score(pack_skip(at)))
 		names[i] = at;
 	zset_reply_header(call, shape, count);
-	for (size_t i = 0; i < count && !reply_overflowed(call); i++) {
+	for (size_t i = 0; i < count && !reply_ran_away(call); i++) {
 		at = names[random_below(&call->worker->random, length)];
 		zset_reply_member(call, shape, pack_text(at, digits), packed_score(pack_skip(at)));
 		call_keep_alive_at(call, i);
