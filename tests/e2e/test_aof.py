@@ -71,6 +71,26 @@ def test_a_key_keeps_its_history_through_its_expiry(start_node):
     assert node.client()("MGET kept gone") == [b"2", None]
 
 
+def test_a_key_that_a_reload_finds_expired_is_deleted_in_the_file_too(start_node):
+    client = start_node(**ON).client()
+    run_all(client, ["DEBUG SET-ACTIVE-EXPIRE 0", "SET n 10 PX 1", "DEBUG SLEEP 0.005",
+                     "DEBUG RELOAD", "INCR n", "DEBUG LOADAOF"])
+    assert client("GET n") == b"1"
+
+
+def test_a_replicas_file_follows_its_full_sync(start_node, variant):
+    primary, replica = start_node(repl_diskless_sync_delay=0), start_node(variant, **ON)
+    client = primary.client()
+    run_all(client, SAMPLE)
+    run_all(replica.client(), ["SET stale 1", ["REPLICAOF", primary.host, primary.port]])
+    wait_until(lambda: client("WAIT 1 100") == 1, "the sync")
+    for db in (5, 0):
+        run_all(client, [["SELECT", db], "MULTI", "INCR a", "INCR b", "EXEC"])
+        assert client("WAITAOF 0 1 20000") == [0, 1]
+    assert crash(replica).pipeline(["INCR a", "DECR a", "WAITAOF 1 0 20000"]) == [2, 1, [1, 0]]
+    assert contents(replica) == contents(primary)
+
+
 def test_an_rdb_file_is_taken_over_when_there_is_no_aof(start_node):
     node = start_node()
     run_all(node.client(), ["SET k v", "SAVE"])
@@ -124,7 +144,8 @@ def test_damage_stops_the_start_with_its_offset_and_cause(start_node):
     good, path = text_of("SET a 1"), node.directory / FIRST_INCREMENT
     for damage, cause in [
             (b"\0\0\0\0", "expected the start of a command"), (b"*2\r\n$3\r\nDELx", "malformed"),
-            (text_of("JSON.SET k . 1"), "unknown command 'JSON.SET'"), (text_of("EXEC"), "misplaced"),
+            (text_of("JSON.SET k . 1"), "unknown command 'JSON.SET'"),
+            (text_of("EXEC"), "misplaced"),
             (text_of("SET k"), "wrong number of arguments"), (text_of("SHUTDOWN"), "may not run"),
             (text_of("SELECT 99"), "DB index is out of range"),
             (b"*2\r\n$3\r\nDEL\r\n$9001\r\nk\r\n", "a length runs past")]:
@@ -208,8 +229,10 @@ def start_with_faulty_fsync(start_node, variant, fault, **settings):
     """strace, as a detached child, tampers with the node's own calls of fdatasync."""
     if not shutil.which("strace"):
         pytest.skip("needs strace")
-    return start_node(variant, prefix=["strace", "-D", "-f", "-o", "/dev/null", "-e", "fdatasync",
-                                       "-e", f"inject=fdatasync:{fault}"], **settings)
+    # The leak checker cannot run under a tracer.
+    prefix = ["strace", "-D", "-f", "-o", "/dev/null", "-E", "ASAN_OPTIONS=detect_leaks=0",
+              "-e", "fdatasync", "-e", f"inject=fdatasync:{fault}"]
+    return start_node(variant, prefix=prefix, **settings)
 
 
 def test_a_failed_fsync_is_never_acknowledged_and_a_rewrite_mends_it(start_node, variant):

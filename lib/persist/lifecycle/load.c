@@ -63,7 +63,8 @@ static void describe_source(struct call *call, void *context)
 	struct source *source = context;
 
 	memcpy(source->name, persist_of(call->node)->saves.file_name, sizeof(source->name));
-	source->keep_expired = call->node->is_replica;
+	/* Whoever follows the log has those keys, until it is told that they are deleted. */
+	source->keep_expired = call->node->is_replica || call_wants_effects(call);
 }
 
 static int load_rdb(struct node *node, const struct source *source, struct buffer *error)
