@@ -7,6 +7,7 @@
 
 #include "daemon.h"
 #include "process.h"
+#include "sentinel/sentinel.h"
 
 enum supervisor {
 	SUPERVISOR_NONE,
@@ -136,6 +137,8 @@ int process_prepare(struct node *node, struct buffer *error)
 	if (status)
 		return config_refuse(error, "cannot daemonize: %s", strerror(-status));
 	mem_setup();
+	if (sentinel_is_alone(node))
+		logger_set_role('X');
 	logger_set_level(process.log_level);
 	status = logger_open(process.log_path);
 	if (status)

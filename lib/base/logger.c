@@ -19,8 +19,9 @@ static struct {
 	struct background *writer;
 	char *path;
 	_Atomic enum logger_level level;
+	_Atomic char role;
 	_Atomic uint64_t dropped;
-} logger = { .level = LOGGER_NOTICE };
+} logger = { .level = LOGGER_NOTICE, .role = 'M' };
 
 static int open_file(const char *path)
 {
@@ -44,7 +45,7 @@ static void write_line(const struct line *line)
 
 	if (fd < 0)
 		return;
-	dprintf(fd, "%d:M %s.%03d %c %.*s\n", getpid(), date,
+	dprintf(fd, "%d:%c %s.%03d %c %.*s\n", getpid(), logger.role, date,
 		(int)(line->unix_ns / NS_PER_MS % MS_PER_S), ".-*##"[line->level], (int)len, text);
 	if (to_file)
 		close(fd);
@@ -91,6 +92,11 @@ void logger_close(void)
 void logger_set_level(enum logger_level level)
 {
 	logger.level = level;
+}
+
+void logger_set_role(char role)
+{
+	logger.role = role;
 }
 
 static void compose(struct line *line, enum logger_level level, const char *format,

@@ -19,6 +19,8 @@ int logger_open(const char *path);
 void logger_close(void);
 
 void logger_set_level(enum logger_level level);
+/* The letter after the process id in each line: M for a node, X for a sentinel agent alone. */
+void logger_set_role(char role);
 
 /* From any thread. Control characters are escaped, so a user's text cannot start a new line. */
 void logger_print(enum logger_level level, const char *format, ...) PRINTF_LIKE(2);

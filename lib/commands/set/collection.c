@@ -108,7 +108,7 @@ bool prefetch_names(const struct entry *entry, const struct span *argv, uint32_t
 	if (!has_records(entry))
 		return false;
 	if (round == 0) {
-		__builtin_prefetch(records_of(entry));
+		prefetch_line(records_of(entry));
 		return first < argc;
 	}
 

@@ -41,7 +41,7 @@ void reply_random_member(struct call *call, const struct entry *entry)
 static bool must_stop(struct call *call, uint64_t step)
 {
 	call_keep_alive_at(call, step);
-	return reply_overflowed(call);
+	return reply_ran_away(call);
 }
 
 /* Takes each member with the chance that leaves exactly enough (Knuth's algorithm S). */
@@ -111,7 +111,7 @@ static void draw(struct sample *sample, bool distinct)
 
 		for (size_t i = 0; i < size; i++) {
 			batch[i] = members_random(&sample->members, &call->worker->random);
-			__builtin_prefetch(batch[i]);
+			prefetch_line(batch[i]);
 		}
 		for (size_t i = 0; i < size; i++) {
 			if (!is_live(call, &sample->members, batch[i]) ||

@@ -6,7 +6,7 @@
 #define SCAN_STEPS_PER_ENTRY 10
 
 struct claim {
-	struct member member;
+	struct xstream_reader member;
 	int64_t idle_ms, delivered_ms;
 	int64_t deliveries; /* the new count, unless it is negative */
 	bool force, ids_only;
@@ -35,7 +35,7 @@ static void take(struct call *call, struct claim *claim, struct xstream_pending 
 }
 
 /* For an id whose entry has been deleted. */
-static void forget(struct call *call, const struct member *member, struct xstream_id id)
+static void forget(struct call *call, const struct xstream_reader *member, struct xstream_id id)
 {
 	char text[XSTREAM_ID_TEXT_MAX];
 

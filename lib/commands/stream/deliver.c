@@ -4,8 +4,8 @@
 #define MEMBERS_PLAIN 2
 #define MEMBERS_WITH_CLAIM 4 /* the idle time and the count of deliveries follow */
 
-static void deliver_history(struct call *call, const struct read *read, const struct member *member,
-			    struct xstream_id after)
+static void deliver_history(struct call *call, const struct read *read,
+			    const struct xstream_reader *member, struct xstream_id after)
 {
 	const struct idmap *own = &member->consumer->pending;
 	struct outbox_gap gap = reply_open(call);
@@ -57,7 +57,7 @@ static size_t choose_idle(struct call *call, const struct read *read, struct xst
 	return count;
 }
 
-static void deliver_claimed(struct call *call, const struct member *member,
+static void deliver_claimed(struct call *call, const struct xstream_reader *member,
 			    struct xstream_pending *pending)
 {
 	struct xstream_entry entry;
@@ -70,8 +70,8 @@ static void deliver_claimed(struct call *call, const struct member *member,
 	member->consumer->active_ms = call->now_ms;
 }
 
-static void deliver_new(struct call *call, const struct read *read, const struct member *member,
-			struct xstream_entry entry)
+static void deliver_new(struct call *call, const struct read *read,
+			const struct xstream_reader *member, struct xstream_entry entry)
 {
 	struct xstream_group *group = member->group;
 
@@ -101,7 +101,7 @@ static void deliver_new(struct call *call, const struct read *read, const struct
 void read_deliver(struct call *call, struct read *read, struct source *source)
 {
 	struct xstream_group *group = source->group;
-	struct member member = member_enter(call, &source->key, group, *read->consumer);
+	struct xstream_reader member = member_enter(call, &source->key, group, *read->consumer);
 
 	if (source->kind != SOURCE_UNDELIVERED) {
 		read_begin_part(call, read, source);

@@ -75,22 +75,22 @@ struct xstream_group *xstream_subcommand_group(struct call *call, const struct x
 void xstream_altered(struct call *call, struct key *key, const char *event);
 
 /* A consumer at work on its group. */
-struct member {
+struct xstream_reader {
 	struct key *key;
 	struct xstream_group *group;
 	struct xstream_consumer *consumer;
 };
 
 /* Finds or creates the consumer, and notes that it has been seen. */
-struct member member_enter(struct call *call, struct key *key, struct xstream_group *group,
-			   struct span name);
+struct xstream_reader member_enter(struct call *call, struct key *key, struct xstream_group *group,
+				   struct span name);
 /* Makes an entry the member's, with this time and count, and gives the effect. */
-void member_take(struct call *call, const struct member *member, struct xstream_pending *pending,
-		 int64_t delivered_ms, int64_t deliveries);
+void member_take(struct call *call, const struct xstream_reader *member,
+		 struct xstream_pending *pending, int64_t delivered_ms, int64_t deliveries);
 /* Effects: an entry is now pending as it stands; the group's last id and count have changed. */
-void effect_pending(struct call *call, const struct member *member,
+void effect_pending(struct call *call, const struct xstream_reader *member,
 		    const struct xstream_pending *pending);
-void effect_position(struct call *call, const struct member *member);
+void effect_position(struct call *call, const struct xstream_reader *member);
 
 /* A count stays at its maximum, which XNACK FATAL uses as a mark. */
 static inline int64_t deliveries_after(const struct xstream_pending *pending)

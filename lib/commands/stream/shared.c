@@ -144,8 +144,8 @@ void xstream_altered(struct call *call, struct key *key, const char *event)
 		call_notify(call, key, EVENT_STREAM, event);
 }
 
-struct member member_enter(struct call *call, struct key *key, struct xstream_group *group,
-			   struct span name)
+struct xstream_reader member_enter(struct call *call, struct key *key, struct xstream_group *group,
+				   struct span name)
 {
 	struct xstream_consumer *consumer = xstream_named(&group->consumers, name);
 
@@ -156,18 +156,18 @@ struct member member_enter(struct call *call, struct key *key, struct xstream_gr
 			    name);
 	}
 	consumer->seen_ms = call->now_ms;
-	return (struct member){ key, group, consumer };
+	return (struct xstream_reader){ key, group, consumer };
 }
 
-void member_take(struct call *call, const struct member *member, struct xstream_pending *pending,
-		 int64_t delivered_ms, int64_t deliveries)
+void member_take(struct call *call, const struct xstream_reader *member,
+		 struct xstream_pending *pending, int64_t delivered_ms, int64_t deliveries)
 {
 	xstream_pending_assign(member->group, pending, member->consumer, delivered_ms);
 	pending->deliveries = deliveries;
 	effect_pending(call, member, pending);
 }
 
-void effect_pending(struct call *call, const struct member *member,
+void effect_pending(struct call *call, const struct xstream_reader *member,
 		    const struct xstream_pending *pending)
 {
 	char id[XSTREAM_ID_TEXT_MAX], time[INTEGER_TEXT_MAX], count[INTEGER_TEXT_MAX];
@@ -179,7 +179,7 @@ void effect_pending(struct call *call, const struct member *member,
 		    integer_text(count, pending->deliveries), SPAN("FORCE"), SPAN("JUSTID"));
 }
 
-void effect_position(struct call *call, const struct member *member)
+void effect_position(struct call *call, const struct xstream_reader *member)
 {
 	const struct xstream_group *group = member->group;
 	char id[XSTREAM_ID_TEXT_MAX], count[INTEGER_TEXT_MAX];

@@ -4,9 +4,9 @@
 #include "commands/hash/family.h"
 #include "commands/list/family.h"
 #include "commands/set/family.h"
+#include "commands/stream/family.h"
 #include "commands/zset/family.h"
 #include "persist/image/load.h"
-#include "persist/image/stream_limits.h"
 
 #define PROGRESS_PERIOD_NS (2 * NS_PER_S)
 
@@ -27,7 +27,8 @@ struct rdb_limits image_limits(struct node *node)
 	struct rdb_limits limits = { list_limit_for(lists->pack_size), *set_limits(&call),
 				     *hash_limits(&call), zset_limits(&call) };
 
-	image_stream_limits(&call, &limits.stream, &limits.window);
+	limits.stream = xstream_settings(&call)->limits;
+	limits.window = xstream_default_window(&call);
 	return limits;
 }
 
