@@ -156,7 +156,7 @@ static int start(struct node *node, UNUSED struct buffer *error)
 	pthread_mutex_init(&aof->mutex, NULL);
 	pthread_mutex_init(&aof->files_mutex, NULL);
 	sem_init(&aof->alarm, 0, 0);
-	errand_init(&aof->errand, node);
+	task_init(&aof->task, node);
 	return 0;
 }
 

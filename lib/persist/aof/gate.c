@@ -81,6 +81,6 @@ void aof_review_gate(struct aof *aof)
 	}
 	for (unsigned lcore = 0; failed && is_gated(aof) && lcore < aof->node->worker_count;
 	     lcore++)
-		errand_run_on(&aof->errand, lcore, CMD_FREEZE, drop_waiting_clients, NULL);
-	errand_run(&aof->errand, CMD_FREEZE, reset_gate, aof);
+		task_run_on(&aof->task, lcore, CMD_FREEZE, drop_waiting_clients, NULL);
+	task_run(&aof->task, CMD_FREEZE, reset_gate, aof);
 }

@@ -235,7 +235,7 @@ int aof_resume(struct node *node, bool loaded, struct buffer *error)
 		aof_ask_for_rewrite(aof);
 	aof_start_writer(aof);
 	while (aof_is_rewriting(node))
-		if (!errand_pause(node))
+		if (!task_pause(node))
 			return -ECANCELED;
 	if (aof->rewrite_failures)
 		return config_refuse(error, "%s: cannot write the first files; the log says why",
@@ -253,7 +253,7 @@ int aof_flush(struct node *node)
 	while (aof_copy_settings(aof).enabled ? !aof_is_synced(node, position) : aof->attached) {
 		if (aof->error || (!aof->whole && aof->rewrite_failures && !aof_is_rewriting(node)))
 			return -EIO;
-		if (!errand_pause(node))
+		if (!task_pause(node))
 			return -ECANCELED;
 	}
 	return 0;

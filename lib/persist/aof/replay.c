@@ -115,7 +115,7 @@ static void feed_session(UNUSED struct call *call, void *context)
 static bool await_offset(const struct aof *aof, uint64_t offset)
 {
 	while (aof->replay.offset < offset)
-		if (aof->replay.ended || !errand_pause(aof->node))
+		if (aof->replay.ended || !task_pause(aof->node))
 			return false;
 	return true;
 }
@@ -127,7 +127,7 @@ static bool feed(struct reading *reading)
 	if (reading->checked == 0)
 		return true;
 	if (!await_offset(aof, reading->offset - MIN(reading->offset, AHEAD_BYTES)) ||
-	    !errand_run(&persist_of(aof->node)->errand, 0, feed_session, reading))
+	    !task_run(&persist_of(aof->node)->task, 0, feed_session, reading))
 		return false;
 	loading_advance(aof->node, reading->checked);
 	buffer_drop(&reading->text, reading->checked);
@@ -203,22 +203,22 @@ static int read_commands(struct reading *reading, int fd)
 int aof_replay(struct aof *aof, int fd, const char *name, struct replay_end *end,
 	       struct buffer *error)
 {
-	struct errand *errand = &persist_of(aof->node)->errand;
+	struct task *task = &persist_of(aof->node)->task;
 	struct reading reading = { aof, end, .offset = end->offset };
 	struct replay *replay = &aof->replay;
 
 	*replay = (struct replay){ .offset = end->offset };
 	snprintf(replay->file_name, sizeof(replay->file_name), "%s", name);
-	if (!errand_run(errand, 0, open_session, replay))
+	if (!task_run(task, 0, open_session, replay))
 		return -ECANCELED;
 
 	int result = read_commands(&reading, fd);
 
 	buffer_free(&reading.text);
 	/* This drops a transaction that has no EXEC. */
-	errand_run(errand, 0, close_session, replay);
+	task_run(task, 0, close_session, replay);
 	while (!replay->ended)
-		if (!errand_pause(aof->node))
+		if (!task_pause(aof->node))
 			return -ECANCELED;
 	if (replay->fatal_command)
 		return config_refuse(error, "at offset %" PRIu64 ": %s failed: %s",

@@ -90,7 +90,7 @@ struct aof {
 	pthread_t thread;
 	bool has_thread;
 	struct aof_settings policy;
-	struct errand errand;
+	struct task task;
 	struct log_reader reader;
 	struct log_point written;
 	uint64_t confirmed_position; /* under `mutex` */

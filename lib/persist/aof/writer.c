@@ -227,7 +227,7 @@ static void attach(struct call *call, void *context)
 
 void aof_attach(struct aof *aof)
 {
-	errand_run(&aof->errand, CMD_FREEZE, attach, aof);
+	task_run(&aof->task, CMD_FREEZE, attach, aof);
 }
 
 void aof_select(struct aof *aof, int db)
@@ -252,7 +252,7 @@ static void detach(struct aof *aof)
 	log_detach(aof_log(aof), &aof->reader);
 	aof->attached = false;
 	aof->error = 0;
-	errand_run(&aof->errand, CMD_FREEZE, close_journal, NULL);
+	task_run(&aof->task, CMD_FREEZE, close_journal, NULL);
 }
 
 static void follow_setting(struct aof *aof)

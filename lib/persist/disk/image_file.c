@@ -63,7 +63,7 @@ int64_t persist_load_image(struct node *node, int fd, bool keep_expired, struct 
 
 	image_load_close(load, taken < 0);
 	while (!image->ended)
-		if (!errand_pause(node))
+		if (!task_pause(node))
 			return -ECANCELED;
 	if (taken < 0 || image->result)
 		buffer_printf(error, "%s", taken < 0 ? strerror((int)-taken) : image->error);

@@ -3,8 +3,8 @@
 
 #include <pthread.h>
 
-#include "persist/disk/errand.h"
 #include "persist/disk/file.h"
+#include "persist/disk/task.h"
 #include "persist/history.h"
 #include "persist/persist.h"
 
@@ -72,7 +72,7 @@ struct persist {
 	struct loaded_image image;
 
 	struct background *control; /* loads and shuts down */
-	struct errand errand;	    /* that thread's */
+	struct task task;	    /* that thread's */
 	enum {
 		SOURCE_NONE,
 		SOURCE_RDB,

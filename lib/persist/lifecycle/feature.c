@@ -31,7 +31,7 @@ static int start(struct node *node, struct buffer *error)
 	persist->saves.rules.origin = RULES_IN_USE;
 	persist->saves.last_duration_s = -1;
 	pthread_mutex_init(&persist->mutex, NULL);
-	errand_init(&persist->errand, node);
+	task_init(&persist->task, node);
 	save_mark_clean(node);
 	debug_add_actions(node, reload_actions);
 	if (load_prepare(node, error))

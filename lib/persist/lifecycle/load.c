@@ -113,13 +113,13 @@ static int load_first_source(struct node *node, struct buffer *error)
 
 	if (persist->first_source == SOURCE_NONE)
 		return 0;
-	if (!errand_run(&persist->errand, 0, describe_source, &source))
+	if (!task_run(&persist->task, 0, describe_source, &source))
 		return -ECANCELED;
 
 	bool from_aof = persist->first_source == SOURCE_AOF;
 	int result = from_aof ? aof_load(node, error) : load_rdb(node, &source, error);
 
-	if (!result && !from_aof && !errand_run(&persist->errand, CMD_FREEZE, resume_history, NULL))
+	if (!result && !from_aof && !task_run(&persist->task, CMD_FREEZE, resume_history, NULL))
 		return -ECANCELED;
 	if (!result)
 		logger_print(LOGGER_NOTICE, "DB loaded from %s: %.3f seconds",
@@ -147,7 +147,7 @@ void load_at_start(void *node)
 bool persist_await_start(struct node *node)
 {
 	while (persist_of(node)->starting)
-		if (!errand_pause(node))
+		if (!task_pause(node))
 			return false;
 	return true;
 }
@@ -180,18 +180,18 @@ static void note_replacement(struct call *call, UNUSED void *context)
 static int reload_rdb(const struct reload *reload, struct buffer *error)
 {
 	struct node *node = reload->node;
-	struct errand *errand = &persist_of(node)->errand;
+	struct task *task = &persist_of(node)->task;
 	struct source source;
 
 	if ((!reload->skips_save && save_and_wait(node)) ||
-	    !errand_run(errand, 0, describe_source, &source))
+	    !task_run(task, 0, describe_source, &source))
 		return config_refuse(error, "the data could not be saved first");
 	begin_loading(node, file_length(AT_FDCWD, source.name));
 
 	int result = load_rdb(node, &source, error);
 
 	if (!result && reload->skips_save)
-		errand_run(errand, CMD_WHOLE_NODE, note_replacement, NULL);
+		task_run(task, CMD_WHOLE_NODE, note_replacement, NULL);
 	if (!result)
 		save_mark_clean(node);
 	end_loading(node);
@@ -210,7 +210,7 @@ static int reload_aof(struct node *node, struct buffer *error)
 	if (total < 0)
 		return -EINVAL;
 	begin_loading(node, total);
-	if (!errand_run(&persist_of(node)->errand, CMD_WHOLE_NODE, empty_node, NULL) ||
+	if (!task_run(&persist_of(node)->task, CMD_WHOLE_NODE, empty_node, NULL) ||
 	    aof_load(node, error)) {
 		stop_for(node, error);
 		return -ECANCELED;
@@ -224,18 +224,18 @@ static void run_reload(void *argument)
 {
 	struct reload *reload = argument;
 	struct node *node = reload->node;
-	struct errand *errand = &persist_of(node)->errand;
+	struct task *task = &persist_of(node)->task;
 	struct buffer error = { 0 }, reply = { 0 };
 
 	persist_restrict(node, HOLD_ALL, true);
 	node->keep_data++;
-	if (errand_run(errand, CMD_FREEZE, hold_primary, reload) &&
+	if (task_run(task, CMD_FREEZE, hold_primary, reload) &&
 	    (reload->from_aof ? reload_aof(node, &error) : reload_rdb(reload, &error)))
 		buffer_printf(&reply, "ERR Error trying to load the %s: %.*s",
 			      reload->from_aof ? "AOF files" : "RDB dump",
 			      SPAN_ARGS(buffer_span(&error), KIB));
 	node->keep_data--;
-	if (errand_run(errand, CMD_FREEZE, hold_primary, NULL))
+	if (task_run(task, CMD_FREEZE, hold_primary, NULL))
 		persist_restrict(node, HOLD_ALL, false);
 	answer_send(reload->answer, reply.data);
 	buffer_free(&error);

@@ -117,15 +117,15 @@ static void check_replicas(struct call *call, void *context)
 static bool settle_writes(struct attempt *attempt)
 {
 	struct node *node = attempt->node;
-	struct errand *errand = &persist_of(node)->errand;
+	struct task *task = &persist_of(node)->task;
 	uint64_t start_ns = clock_monotonic_ns();
 
 	for (;; usleep(REPLICA_POLL_US)) {
-		errand->impatient = !wants_save(node);
+		task->impatient = !wants_save(node);
 
-		bool ran = errand_run(errand, CMD_FREEZE, check_replicas, attempt);
+		bool ran = task_run(task, CMD_FREEZE, check_replicas, attempt);
 
-		errand->impatient = false;
+		task->impatient = false;
 		if (!ran || !attempt->replicas_lag || is_aborted(attempt) ||
 		    shutdowns_of(node)->options & SHUTDOWN_NOW)
 			return ran;

@@ -173,7 +173,7 @@ int save_and_wait(struct node *node)
 	saves->awaited_result = -EINPROGRESS;
 	save_request(node, (struct save_order){ false, store_result, saves });
 	while (saves->awaited_result == -EINPROGRESS)
-		if (!errand_pause(node))
+		if (!task_pause(node))
 			return -ECANCELED;
 	return saves->awaited_result;
 }

@@ -1,16 +1,16 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "persist/disk/errand.h"
+#include "persist/disk/task.h"
 
 #define PAUSE_US 200
 #define CHECK_PERIOD_NS (5 * NS_PER_MS)
 
-enum errand_stage {
-	ERRAND_POSTED,
-	ERRAND_STARTED,
-	ERRAND_DONE,
-	ERRAND_ABANDONED, /* its chore may still be queued, so it is never posted again */
+enum task_stage {
+	TASK_POSTED,
+	TASK_STARTED,
+	TASK_DONE,
+	TASK_ABANDONED, /* its chore may still be queued, so it is never posted again */
 };
 
 struct answer {
@@ -21,7 +21,7 @@ struct answer {
 	char *error;
 };
 
-bool errand_pause(const struct node *node)
+bool task_pause(const struct node *node)
 {
 	usleep(PAUSE_US);
 	return !node->stopping;
@@ -35,51 +35,50 @@ bool semaphore_wait_for(sem_t *semaphore, uint64_t duration_ns)
 	return sem_clockwait(semaphore, CLOCK_MONOTONIC, &until) == 0;
 }
 
-static bool leave_posted(struct errand *errand, enum errand_stage stage)
+static bool leave_posted(struct task *task, enum task_stage stage)
 {
-	return atomic_compare_exchange_strong(&errand->stage, &(int){ ERRAND_POSTED }, stage);
+	return atomic_compare_exchange_strong(&task->stage, &(int){ TASK_POSTED }, stage);
 }
 
 static bool run_chore(struct call *call, struct chore *chore)
 {
-	struct errand *errand = CONTAINER_OF(chore, struct errand, chore);
+	struct task *task = CONTAINER_OF(chore, struct task, chore);
 
 	if (call->node->stopping)
 		return true;
-	if (errand->mode && !call_take_node(call, errand->mode))
+	if (task->mode && !call_take_node(call, task->mode))
 		return false;
-	if (leave_posted(errand, ERRAND_STARTED)) {
-		if (errand->run)
-			errand->run(call, errand->context);
-		errand->stage = ERRAND_DONE;
-		sem_post(&errand->done);
+	if (leave_posted(task, TASK_STARTED)) {
+		if (task->run)
+			task->run(call, task->context);
+		task->stage = TASK_DONE;
+		sem_post(&task->done);
 	}
 	return true;
 }
 
-void errand_init(struct errand *errand, struct node *node)
+void task_init(struct task *task, struct node *node)
 {
-	errand->node = node;
-	errand->chore.run = run_chore;
-	sem_init(&errand->done, 0, 0);
+	task->node = node;
+	task->chore.run = run_chore;
+	sem_init(&task->done, 0, 0);
 }
 
-bool errand_run_on(struct errand *errand, unsigned lcore, uint32_t mode, errand_fn *run,
-		   void *context)
+bool task_run_on(struct task *task, unsigned lcore, uint32_t mode, task_fn *run, void *context)
 {
-	struct node *node = errand->node;
+	struct node *node = task->node;
 
-	if (node->stopping || errand->stage == ERRAND_ABANDONED)
+	if (node->stopping || task->stage == TASK_ABANDONED)
 		return false;
-	errand->run = run;
-	errand->context = context;
-	errand->mode = mode;
-	errand->stage = ERRAND_POSTED;
-	worker_post_chore(node->workers[lcore], &errand->chore);
-	while (errand->stage != ERRAND_DONE) {
-		semaphore_wait_for(&errand->done, CHECK_PERIOD_NS);
-		if ((node->stopping || (errand->impatient && node->busy)) &&
-		    leave_posted(errand, ERRAND_ABANDONED))
+	task->run = run;
+	task->context = context;
+	task->mode = mode;
+	task->stage = TASK_POSTED;
+	worker_post_chore(node->workers[lcore], &task->chore);
+	while (task->stage != TASK_DONE) {
+		semaphore_wait_for(&task->done, CHECK_PERIOD_NS);
+		if ((node->stopping || (task->impatient && node->busy)) &&
+		    leave_posted(task, TASK_ABANDONED))
 			return false;
 	}
 	return true;

@@ -5,36 +5,35 @@
 
 #include "dispatch/dispatch.h"
 
-typedef void errand_fn(struct call *call, void *context);
+typedef void task_fn(struct call *call, void *context);
 
 /* One for each thread. It must last as long as the node. */
-struct errand {
+struct task {
 	struct node *node;
 	bool impatient; /* it gives up beside a busy script, after which the node must stop */
 
 	struct chore chore;
-	errand_fn *run;
+	task_fn *run;
 	void *context;
 	uint32_t mode;
 	_Atomic int stage;
 	sem_t done;
 };
 
-void errand_init(struct errand *errand, struct node *node);
+void task_init(struct task *task, struct node *node);
 /*
  * Runs a function on an lcore, after that lcore's mail, and waits for it. `mode` is 0,
  * CMD_WHOLE_NODE or CMD_FREEZE. Returns false if it did not run, because the node is stopping.
  */
-bool errand_run_on(struct errand *errand, unsigned lcore, uint32_t mode, errand_fn *run,
-		   void *context);
+bool task_run_on(struct task *task, unsigned lcore, uint32_t mode, task_fn *run, void *context);
 
-static inline bool errand_run(struct errand *errand, uint32_t mode, errand_fn *run, void *context)
+static inline bool task_run(struct task *task, uint32_t mode, task_fn *run, void *context)
 {
-	return errand_run_on(errand, 0, mode, run, context);
+	return task_run_on(task, 0, mode, run, context);
 }
 
 /* One short sleep of a control thread that polls. False if the node is stopping. */
-bool errand_pause(const struct node *node);
+bool task_pause(const struct node *node);
 /* Returns whether the semaphore was posted within the time. */
 bool semaphore_wait_for(sem_t *semaphore, uint64_t duration_ns);
 
