@@ -141,7 +141,7 @@ static bool has_won(const struct member *member, const struct poll *summary, uin
 		reports_majority(member, &member->newest.voters, has_voted, now_ms);
 
 	*risk = !is_member(member)		 ? "every in-sync node has restarted"
-		: majority == MAJORITY_OF_BLANKS ? "most voters have lost their state"
+		: majority == MAJORITY_OF_BLANKS ? RISK_OF_BLANKS
 						 : NULL;
 	return majority;
 }

@@ -95,6 +95,8 @@ static inline bool report_is_fresh(UNUSED const struct member *member, const str
 	return now_ms < report->heard_ms + FRESH_MS;
 }
 
+#define RISK_OF_BLANKS "most voters have lost their state"
+
 enum majority {
 	MAJORITY_NONE,
 	MAJORITY_OF_BLANKS, /* only with voters that have lost their state */
@@ -110,7 +112,7 @@ struct roster reports_passing(const struct member *member, report_test *test, ui
 /* Of fresh reports: any one's flags, and the highest of each number. */
 struct poll reports_summary(const struct member *member, uint64_t now_ms);
 /* Whether `newest` is the member's own, and on a majority. */
-bool reports_have_stored(const struct member *member, uint64_t now_ms);
+enum majority reports_have_stored(const struct member *member, uint64_t now_ms);
 
 void candidate_stand(struct member *member, bool forced, uint64_t now_ms);
 void candidate_advance(struct member *member, const struct poll *summary, uint64_t now_ms);

@@ -8,7 +8,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "words are copied as t
 static const size_t field_bytes[] = {
 	[MESSAGE_POLL] = sizeof(struct poll),
 	[MESSAGE_STATUS] = sizeof(struct status),
-	[MESSAGE_GREETING] = sizeof(struct greeting),
+	[MESSAGE_GREETING] = sizeof(struct member_greeting),
 	[MESSAGE_VOTER_STATE] = sizeof(struct voter_state),
 };
 

@@ -52,7 +52,7 @@ struct status {
 };
 
 /* What a replica and its primary tell each other before any data moves. */
-struct greeting {
+struct member_greeting {
 	struct party party;
 	uint64_t epoch; /* from a primary, the one that it leads, or 0 */
 	uint64_t lease_ms, has_data;

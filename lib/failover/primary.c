@@ -159,10 +159,10 @@ void primary_advance(struct member *member, const struct poll *summary, uint64_t
 int member_welcome(struct member *member, struct span greeting, uint64_t now_ms,
 		   struct member_ticket *ticket, struct buffer *answer)
 {
-	struct greeting theirs;
-	struct greeting ours = { .party = member->self,
-				 .epoch = member->is_leading ? member->epoch : 0,
-				 .has_data = member->facts.has_data };
+	struct member_greeting theirs;
+	struct member_greeting ours = { .party = member->self,
+					.epoch = member->is_leading ? member->epoch : 0,
+					.has_data = member->facts.has_data };
 
 	if (!message_read(greeting, MESSAGE_GREETING, &theirs, NULL))
 		return -EPROTO;

@@ -116,8 +116,12 @@ static void propose(struct member *member, const struct poll *summary, uint64_t 
 void proposal_advance(struct member *member, const struct poll *summary, uint64_t now_ms)
 {
 	bool is_pending = !stamp_equal(member->newest.stamp, member->stored.stamp);
+	enum majority majority = is_pending ? reports_have_stored(member, now_ms) : MAJORITY_NONE;
 
-	if (is_pending && reports_have_stored(member, now_ms)) {
+	/* They may have forgotten electing a candidate that is yet to store its record. */
+	if (majority == MAJORITY_OF_BLANKS)
+		member_notice(member, "Acknowledged writes may be lost: %s", RISK_OF_BLANKS);
+	if (majority) {
 		if (member->newest.members.count != member->stored.members.count)
 			member_notice(member,
 				      "The in-sync set has %" PRIu64 " of %" PRIu64 " nodes",

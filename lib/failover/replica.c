@@ -6,15 +6,15 @@
 
 void member_greet(struct member *member, struct buffer *greeting)
 {
-	struct greeting ours = { member->self, member->epoch, member_lease_ms(member),
-				 member->facts.has_data };
+	struct member_greeting ours = { member->self, member->epoch, member_lease_ms(member),
+					member->facts.has_data };
 
 	member->link_lease_ms = ours.lease_ms;
 	member->link_party = member->self;
 	message_write(greeting, MESSAGE_GREETING, &ours, NULL);
 }
 
-static bool is_worthy(const struct member *member, const struct greeting *primary)
+static bool is_worthy(const struct member *member, const struct member_greeting *primary)
 {
 	if (primary->epoch < member->epoch)
 		return false;
@@ -24,10 +24,10 @@ static bool is_worthy(const struct member *member, const struct greeting *primar
 
 bool member_may_follow(struct member *member, struct span answer, uint64_t now_ms)
 {
-	struct greeting primary;
+	struct member_greeting primary;
 
 	if (!message_read(answer, MESSAGE_GREETING, &primary, NULL))
-		primary = (struct greeting){ .has_data = true };
+		primary = (struct member_greeting){ .has_data = true };
 	if (member->outlook.is_guarded && !is_worthy(member, &primary)) {
 		if (!member->has_refused)
 			member_notice(

@@ -86,7 +86,7 @@ static bool has_stored(const struct member *member, const struct report *report,
 	       stamp_equal(report->stamp, member->newest.stamp);
 }
 
-bool reports_have_stored(const struct member *member, uint64_t now_ms)
+enum majority reports_have_stored(const struct member *member, uint64_t now_ms)
 {
 	return reports_majority(member, &member->newest.voters, has_stored, now_ms);
 }
