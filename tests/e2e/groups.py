@@ -66,8 +66,8 @@ class Agent:
     def state(self):
         return as_text(self("SENTINEL", "MASTER", NAME))
 
-    def names(self, node):
-        return self("SENTINEL", "GET-MASTER-ADDR-BY-NAME", NAME) \
+    def names(self, node, name=NAME):
+        return self("SENTINEL", "GET-MASTER-ADDR-BY-NAME", name) \
             == [node.host.encode(), b"%d" % node.port]
 
     def events(self):

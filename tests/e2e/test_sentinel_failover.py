@@ -163,3 +163,48 @@ def test_a_mixed_set_of_agents_elects_one_leader(group, stock_agents):
     group.await_failover(old)
     wait_until(lambda: leaders(group))
     assert len(leaders(group)) == 1
+
+
+def test_a_script_is_retried_and_one_that_hangs_is_killed(group, tmp_path):
+    script, mark = tmp_path / "script", tmp_path / "mark"
+    script.write_text(f'#!/bin/sh\n[ "$1" = +set ] || exit 0\n'
+                      f'mkdir {mark}1 && exit 1\nmkdir {mark}2 && exec sleep 20\nexit 7\n')
+    script.chmod(0o755)
+    group.lines = f"sentinel notification-script {NAME} {script}\n"
+    [agent] = over_stock_nodes(group, nodes=1, agents=1).agents
+    agent("SENTINEL", "DEBUG", "script-retry-delay", 1, "script-max-runtime", 500)
+    agent("SENTINEL", "SET", NAME, "quorum", 1)
+    agent.await_event("-script-error")
+    assert "-script-timeout" in agent.event_names()
+    assert dict(agent.events())["-script-error"] == f"{script} 0 7"
+    assert agent("SENTINEL", "PENDING-SCRIPTS") == []
+
+
+def test_a_leader_that_crashes_after_the_promotion_remembers_it(group):
+    [agent] = over_stock_nodes(group, nodes=2, agents=1).agents
+    old, new = group.nodes
+    agent("SENTINEL", "SIMULATE-FAILURE", "crash-after-promotion")
+    agent("SENTINEL", "FAILOVER", NAME)
+    assert agent.server.process.wait(20) == 99
+    agent.server.start()
+    assert agent.names(new)
+    agent("SENTINEL", "DEBUG", "publish-period", 50)
+    wait_until(lambda: follows(old, new))
+
+
+def test_groups_that_fail_at_once_all_fail_over(group):
+    """They share one sequence of epochs, so their elections compete."""
+    primaries = {f"g{index}": group.add_node(stock=True, replicaof=["no", "one"])
+                 for index in range(4)}
+    replicas = {name: group.add_node(stock=True, replicaof=[node.host, node.port])
+                for name, node in primaries.items()}
+    wait_until(lambda: all(follows(replicas[name], primaries[name]) for name in primaries))
+    conf = "".join(f"sentinel monitor {name} {node.host} {node.port} 2\n"
+                   f"sentinel down-after-milliseconds {name} {group.down_after_ms}\n"
+                   for name, node in primaries.items())
+    agents = [group.add_agent(conf=conf) for _ in range(3)]
+    wait_until(lambda: all(agent("INFO").count(b"slaves=1,sentinels=3") == 4 for agent in agents))
+    for node in primaries.values():
+        node.kill()
+    wait_until(lambda: all(agent.names(node, name)
+                           for agent in agents for name, node in replicas.items()))
