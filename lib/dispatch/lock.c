@@ -184,7 +184,10 @@ uint64_t call_gate_position(struct call *call)
 	if (!node->gate_keepers)
 		return 0;
 
-	uint64_t position = node->gate_floor;
+	/* What uses no data, such as a replica's handshake, must not wait for that replica. */
+	bool uses_data = worker->held_count ||
+			 (worker->has_node && !(call->command && call->command->flags & CMD_ADMIN));
+	uint64_t position = uses_data ? node->gate_floor : 0;
 
 	for (unsigned i = 0; i < worker->held_count; i++)
 		position = MAX(position, node->slots[worker->held[i]].gate_position);

@@ -64,7 +64,7 @@ static ALWAYS_INLINE bool run(struct call *call, const struct request *request)
 		return false;
 	}
 	if (UNLIKELY(gate_position) && gate_position > node_safe_position(call->node) &&
-	    !session->replay)
+	    !session->replay && !(session->flags & SESSION_UNGATED))
 		gate_hold(&session->gate, call->reply_start, gate_position);
 	session->losses = 0;
 	return true;

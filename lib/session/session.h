@@ -32,6 +32,7 @@ enum session_flag {
 	SESSION_TRACKING_BCAST = 1 << 17,
 	SESSION_TRACKING_BROKEN = 1 << 18,
 	SESSION_REPLICA = 1 << 19,
+	SESSION_UNGATED = 1 << 20, /* a voter's: the gate does not hold its replies */
 };
 
 /* What features report about a session, for CLIENT LIST and INFO. */

@@ -25,6 +25,7 @@ def rows(commands):
 
 def test_every_row_equals_redis(node, redis8):
     ours, theirs = (rows(server.client(3)("COMMAND")) for server in (node, redis8))
+    ours = {name: row for name, row in ours.items() if not name.startswith("insync")}
     assert {"get", "client|list"} <= set(ours) <= set(theirs)
     differences = [f"{name}: {field} is {value}, not {theirs[name][field]}"
                    for name, row in ours.items() for field, value in row.items()
