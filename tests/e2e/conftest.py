@@ -1,4 +1,4 @@
-"""Fixtures and options of the end-to-end tests. docs/testing.md describes them."""
+"""Fixtures of the end-to-end tests. docs/testing.md describes them."""
 
 import contextlib
 import os
@@ -12,13 +12,6 @@ from servers import VARIANTS, Node, Redis, redis_version, reserved_port
 from shared import SharedServer
 
 REDIS_MODEL = (8, 8)
-
-
-def pytest_addoption(parser):
-    parser.addoption("--variant", action="append", choices=list(VARIANTS),
-                     help="test only this variant of the node; may be repeated")
-    parser.addoption("--seed", type=int, help="the seed of the first differential round")
-    parser.addoption("--rounds", type=int, help="how many rounds each differential test runs")
 
 
 def pytest_generate_tests(metafunc):
