@@ -24,7 +24,7 @@ class Link:
     client_flags: tuple[str, ...] = ()  # for shrike-bench
 
 
-def _run(*command: object) -> str:
+def run(*command: object) -> str:
     words = list(map(str, command))
     done = subprocess.run(words, capture_output=True, text=True, start_new_session=True)
     if done.returncode:
@@ -42,8 +42,8 @@ def _is_free(port: int) -> bool:
     return True
 
 
-def loopback(settings: Settings) -> Link:
-    for port in range(settings.first_port, 65536):
+def loopback(settings: Settings, after: int = 0) -> Link:
+    for port in range(max(settings.first_port, after + 1), 65536):
         if _is_free(port):
             return Link(port)
     raise BenchError(f"no port from {settings.first_port} up is free; lower --first-port")
@@ -53,13 +53,13 @@ def _dpdk_flags(device: str, address: str) -> tuple[str, ...]:
     return ("--dpdk-device", device, "--dpdk-address", f"{address}/24")
 
 
-def _give_to_kernel(ends: dict[str, str]) -> None:
+def give_to_kernel(ends: dict[str, str]) -> None:
     """A kernel peer gets back the offloads that the lab turns off for the sake of DPDK."""
-    _run("ip", "-n", ends["server_namespace"], "address", "add", ends["server_address"] + "/24",
-         "dev", ends["server_interface"])
+    run("ip", "-n", ends["server_namespace"], "address", "add", ends["server_address"] + "/24",
+        "dev", ends["server_interface"])
     for end in ("server", "client"):
-        _run("ip", "netns", "exec", ends[f"{end}_namespace"], "ethtool", "--offload",
-             ends[f"{end}_interface"], "tx", "on", "tso", "on", "gso", "on")
+        run("ip", "netns", "exec", ends[f"{end}_namespace"], "ethtool", "--offload",
+            ends[f"{end}_interface"], "tx", "on", "tso", "on", "gso", "on")
 
 
 class Network:
@@ -77,21 +77,21 @@ class Network:
         return loopback(self._settings)
 
     def _add_veth(self, program: Program) -> Link:
-        lines = _run(ROOT / "scripts/lab", "up", self._lab, next(self._numbers)).split()
+        lines = run(ROOT / "scripts/lab", "up", self._lab, next(self._numbers)).split()
         ends = dict(line.split("=") for line in lines)
         host = ends["server_address"]
         if program.is_shrike:
             flags = ("--bind", LOOPBACK,
                      *_dpdk_flags(f"net_af_xdp0,iface={ends['server_interface']}", host))
         else:
-            _give_to_kernel(ends)
+            give_to_kernel(ends)
             flags = ("--bind", host)
         return Link(self._settings.first_port, host, ends["server_namespace"],
                     ends["client_namespace"], flags)
 
     def _add_memif(self) -> Link:
         """The two ends meet at an abstract socket, so they share a namespace."""
-        _run(ROOT / "scripts/lab", "client", self._lab)
+        run(ROOT / "scripts/lab", "client", self._lab)
         namespace = f"{self._lab}-client"
         device = f"net_memif0,socket={self._lab},role="
         return Link(self._settings.first_port, MEMIF_SERVER, namespace, namespace,
@@ -110,4 +110,4 @@ def network(transport: str, settings: Settings) -> Iterator[Network]:
         yield Network(transport, settings, lab)
     finally:
         if needs_root(transport):
-            _run(ROOT / "scripts/lab", "down", lab)
+            run(ROOT / "scripts/lab", "down", lab)

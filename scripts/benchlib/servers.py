@@ -84,9 +84,10 @@ class Server:
 
 
 @contextlib.contextmanager
-def started(program: Program, link: Link, settings: Settings) -> Iterator[Server]:
+def started(program: Program, link: Link, settings: Settings,
+            password: str = "") -> Iterator[Server]:
     """With default settings, except that nothing is saved. It may not be listening yet."""
-    password = secrets.token_hex(16)
+    password = password or secrets.token_hex(16)
     command = [program.path, "--port", link.port, "--save", "", "--requirepass", password,
                *link.server_flags]
     if program.is_shrike:
