@@ -30,6 +30,7 @@ enum feature_id {
 	FEATURE_EXPIRY,
 	FEATURE_SNAPSHOT, /* it stops before those who asked for snapshots do */
 	FEATURE_AOF,
+	FEATURE_INSYNC,
 	FEATURE_SENTINEL,
 	FEATURE_SERVER,
 	FEATURE_SLOWLOG,

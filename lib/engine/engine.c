@@ -5,6 +5,7 @@
 #include "persist/journal.h"
 #include "persist/persist.h"
 #include "persist/snapshot.h"
+#include "replication/insync/insync.h"
 #include "replication/replication.h"
 #include "script/script.h"
 #include "sentinel/sentinel.h"
@@ -16,6 +17,7 @@ static const struct feature *const features[FEATURE_COUNT] = {
 	[FEATURE_IMAGE] = &image_feature,
 	[FEATURE_PERSIST] = &persist_feature,
 	[FEATURE_REPLICATION] = &replication_feature,
+	[FEATURE_INSYNC] = &insync_feature,
 	[FEATURE_PUBSUB] = &pubsub_feature,
 	[FEATURE_SCRIPT] = &script_feature,
 	[FEATURE_CONNECTION] = &connection_feature,
@@ -81,6 +83,8 @@ int engine_start(struct engine *engine, struct buffer *error)
 	engine->agent_port = sentinel_port(node, error);
 	if (engine->agent_port < 0)
 		return -EINVAL;
+	if (sentinel_is_embedded(node))
+		insync_expect_voters(node);
 	if (sentinel_is_alone(node))
 		return engine_start_agent(engine, error);
 

@@ -12,7 +12,7 @@ static const char *objection(const struct call *call, uint32_t flags)
 
 	if (!call->node->is_replica)
 		return flags & CMD_WRITE && !replication_worker_of(call->worker)->enough_replicas
-			       ? "NOREPLICAS Not enough good replicas to write."
+			       ? ERROR_NO_REPLICAS
 			       : NULL;
 	if (flags & CMD_WRITE && state->settings.read_only)
 		return "READONLY You can't write against a read only replica.";
@@ -61,7 +61,7 @@ enum verdict replication_admit(struct call *call)
 		/* Judged once, so that a script is not stopped between two writes. */
 		if (!call->node->is_replica)
 			replication_worker_of(call->worker)->enough_replicas =
-				state->good_count >= state->settings.min_replicas;
+				replicas_good(call->node) >= state->settings.min_replicas;
 	}
 
 	const char *error = objection(call, flags);

@@ -117,6 +117,8 @@ static const char *obstacle_to(const struct node *node, const struct planned_fai
 		return "already in progress.";
 	if (node->is_replica)
 		return "is not valid when server is a replica.";
+	if (insync_is_guarded(node))
+		return "is not valid in a group with an in-sync set. Use SENTINEL FAILOVER.";
 	if (state->replica_count == 0)
 		return "requires connected replicas.";
 	if (plan->forced && (plan->deadline_ns == UINT64_MAX || !plan->target.host[0]))

@@ -65,7 +65,8 @@ static void describe_replicas(struct replication *state, struct buffer *text)
 	pthread_mutex_unlock(&state->mutex);
 	buffer_printf(text, "connected_slaves:%u\r\n", count);
 	if (state->settings.min_replicas && state->settings.max_lag_s)
-		buffer_printf(text, "min_slaves_good_slaves:%u\r\n", state->good_count);
+		buffer_printf(text, "min_slaves_good_slaves:%u\r\n",
+			      replicas_good(state->link.node));
 	buffer_append(text, buffer_span(&lines));
 	buffer_free(&lines);
 }

@@ -30,6 +30,7 @@ enum greeting_step {
 	STEP_CAPABILITIES,
 	STEP_VERSION,
 	STEP_BINARY,
+	STEP_INSYNC,
 	STEP_COUNT
 };
 
@@ -98,8 +99,8 @@ void link_read(struct link *link, struct span more);
 void link_stop(struct link *link);
 
 #define LINK_REQUEST(link, ...)                                     \
-	do {                                                     \
-		const struct span sent_argv[] = { __VA_ARGS__ }; \
+	do {                                                        \
+		const struct span sent_argv[] = { __VA_ARGS__ };    \
 		link_request(link, sent_argv, COUNT_OF(sent_argv)); \
 	} while (0)
 

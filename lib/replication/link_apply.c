@@ -135,6 +135,7 @@ void link_go_up(struct link *link)
 	static const struct replay_ops resp = { NULL, applied_resp, closed };
 	struct log_point end = log_end(journal_of(link->node)->log);
 
+	insync_synchronised(link->node);
 	if (link->end_error || link->dropped) {
 		link_fail(link, "the connection has ended");
 		return;
@@ -171,7 +172,7 @@ static bool is_ack_due(const struct link *link, int64_t synced_offset)
 
 void link_acknowledge(struct link *link)
 {
-	const struct session *session = link->session;
+	struct session *session = link->session;
 	int64_t synced_offset = aof_synced_offset(link->node);
 	char applied[INTEGER_TEXT_MAX], synced[INTEGER_TEXT_MAX];
 
@@ -180,6 +181,12 @@ void link_acknowledge(struct link *link)
 	if (session->flags & (SESSION_RUNNING | SESSION_CLOSING) ||
 	    !is_ack_due(link, synced_offset))
 		return;
+	/* Only news lengthens the primary's lease. */
+	if ((link->ack_wanted || link->applied_offset != link->acked_offset) &&
+	    !insync_may_acknowledge(link->node)) {
+		session_abort(session);
+		return;
+	}
 
 	const struct span argv[] = { SPAN("REPLCONF"), SPAN("ACK"),
 				     integer_text(applied, (int64_t)link->applied_offset),

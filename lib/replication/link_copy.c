@@ -27,6 +27,14 @@ static void begin_loading(struct link *link, enum loading_mode mode)
 	link->copy.loading = true;
 }
 
+static bool may_discard(struct link *link)
+{
+	if (insync_may_discard(link->node))
+		return true;
+	link_fail(link, "an election has replaced it");
+	return false;
+}
+
 void copy_prepare(struct link *link, struct call *call)
 {
 	struct node *node = link->node;
@@ -35,7 +43,7 @@ void copy_prepare(struct link *link, struct call *call)
 	link->copy.read_bytes = 0;
 	link->copy.total_bytes = -1;
 	logger_print(LOGGER_NOTICE, "Receiving a full copy from the primary");
-	if (has_room_for_both(node))
+	if (has_room_for_both(node) || !may_discard(link))
 		return;
 	logger_print(LOGGER_NOTICE, "Discarding the old data first: there is no room for both");
 	call_flush(call, -1, false);
@@ -129,6 +137,8 @@ static void read_end(struct link *link, struct span *bytes)
 		link_fail(link, "its copy does not end where the image does");
 		return;
 	}
+	if (!may_discard(link))
+		return;
 	*bytes = span_skip(*bytes, copy->marked ? COPY_MARK_BYTES : 0);
 	link->state = LINK_INSTALLING;
 	set_paused(link, true);

@@ -4,6 +4,17 @@
 /* Valkey sends its newest RDB, which alone holds fields that expire, only to its equals. */
 #define VALKEY_RELEASE_READ "9.0.0"
 
+static bool send_insync_greeting(struct link *link)
+{
+	struct buffer greeting = { 0 };
+	bool takes_part = insync_greet(link->node, &greeting);
+
+	if (takes_part)
+		LINK_REQUEST(link, SPAN("REPLCONF"), SPAN("shrike-insync"), buffer_span(&greeting));
+	buffer_free(&greeting);
+	return takes_part;
+}
+
 /* Returns whether the step has anything to send. */
 static bool send_step(struct link *link, enum greeting_step step)
 {
@@ -13,23 +24,25 @@ static bool send_step(struct link *link, enum greeting_step step)
 	char text[INTEGER_TEXT_MAX];
 
 	if (step == STEP_AUTH && settings->password[0] && settings->user[0])
-		LINK_REQUEST(link, SPAN("AUTH"), span_of(settings->user), span_of(settings->password));
+		LINK_REQUEST(link, SPAN("AUTH"), span_of(settings->user),
+			     span_of(settings->password));
 	else if (step == STEP_AUTH && settings->password[0])
 		LINK_REQUEST(link, SPAN("AUTH"), span_of(settings->password));
 	else if (step == STEP_PORT)
-		LINK_REQUEST(link, SPAN("REPLCONF"), SPAN("listening-port"), integer_text(text, port));
+		LINK_REQUEST(link, SPAN("REPLCONF"), SPAN("listening-port"),
+			     integer_text(text, port));
 	else if (step == STEP_HOST && settings->announced_host[0])
 		LINK_REQUEST(link, SPAN("REPLCONF"), SPAN("ip-address"),
-			  span_of(settings->announced_host));
+			     span_of(settings->announced_host));
 	else if (step == STEP_CAPABILITIES)
 		LINK_REQUEST(link, SPAN("REPLCONF"), SPAN("capa"), SPAN("eof"), SPAN("capa"),
-			  SPAN("psync2"));
+			     SPAN("psync2"));
 	else if (step == STEP_VERSION)
 		LINK_REQUEST(link, SPAN("REPLCONF"), SPAN("version"), SPAN(VALKEY_RELEASE_READ));
 	else if (step == STEP_BINARY)
 		LINK_REQUEST(link, SPAN("REPLCONF"), SPAN("shrike-stream"), SPAN(STREAM_VERSION));
 	else
-		return false;
+		return step == STEP_INSYNC && send_insync_greeting(link);
 	return true;
 }
 
@@ -67,6 +80,11 @@ static void read_greeting_reply(struct link *link, struct span line)
 	link->awaited &= link->awaited - 1;
 	if (step == STEP_AUTH && !agreed) {
 		link_fail(link, "it refuses masterauth: %.*s", SPAN_ARGS(line, KIB));
+		return;
+	}
+	if (step == STEP_INSYNC && !insync_may_follow(link->node, line)) {
+		link_fail(link, "it is not the elected primary%s%.*s", agreed ? "" : ": ",
+			  SPAN_ARGS(line, agreed ? 0 : KIB));
 		return;
 	}
 	if (step == STEP_BINARY)

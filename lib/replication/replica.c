@@ -61,6 +61,7 @@ void replica_destroy(struct replica *replica)
 	struct replication *state = replication_of(node);
 
 	replica_log(replica, LOGGER_NOTICE, "has gone");
+	insync_disconnected(replica->session, &replica->greeting.ticket);
 	if (replica->transfer)
 		transfer_leave(replica);
 	if (replica->reader.segment)
@@ -132,6 +133,7 @@ void replica_acknowledge(struct replica *replica, int64_t offset, int64_t synced
 	replica->synced_offset = MIN(synced_offset, offset);
 	replica->acked_ns = worker->now_ns;
 	pass_sent_points(replica);
+	insync_acknowledged(replica->session, &replica->greeting.ticket, replica->acked_position);
 	if (was_lagging)
 		replicas_count_good(worker->node);
 	waits_notify(worker);
@@ -166,6 +168,13 @@ bool replicas_lag(struct node *node)
 		    replica->acked_offset < offset && !(replica->session->flags & SESSION_CLOSING))
 			return true;
 	return false;
+}
+
+unsigned replicas_good(const struct node *node)
+{
+	int in_sync = insync_replica_count(node);
+
+	return in_sync < 0 ? replication_of(node)->good_count : (unsigned)in_sync;
 }
 
 void replicas_count_good(struct node *node)

@@ -4,6 +4,7 @@
 #include "persist/image/image.h"
 #include "persist/journal.h"
 #include "replication/dialect.h"
+#include "replication/insync/insync.h"
 
 #define HOST_BYTES_MAX 256
 /* Of the binary stream. */
@@ -19,6 +20,7 @@ struct greeting {
 	bool reads_id;	 /* it takes a new history id from +CONTINUE */
 	bool copy_only;	 /* it wants no stream after the copy */
 	bool functions_only;
+	struct member_ticket ticket;
 };
 
 /* One image on its way to the replicas that were waiting at its cut. */
@@ -96,6 +98,8 @@ unsigned replicas_count_at(struct node *node, uint64_t offset, bool on_disk);
 bool replicas_lag(struct node *node);
 /* Counts again those that min-replicas-to-write counts. */
 void replicas_count_good(struct node *node);
+/* That count or, where there is an in-sync set, the replicas in it. */
+unsigned replicas_good(const struct node *node);
 
 /* feed.c */
 

@@ -65,6 +65,7 @@ void replication_follow(struct call *call, struct span host, uint16_t port)
 
 	/* What a transaction has written so far belongs to this node's own history. */
 	journal_commit(call);
+	insync_step_down(call);
 	endpoint_set(&state->settings.primary, host, port);
 	if (!node->is_replica)
 		interrupt_blocked_clients(call->worker);
@@ -117,12 +118,14 @@ static void replicaof(struct call *call)
 		reply_error(call, "ERR REPLICAOF not allowed while failing over.");
 	} else if (!replication_role_may_change(call->node)) {
 		reply_error(call, "LOADING Redis is loading the dataset in memory");
-	} else if (argument_is(call, 1, "no") && argument_is(call, 2, "one")) {
+	} else if (!argument_is(call, 1, "no") || !argument_is(call, 2, "one")) {
+		follow(call);
+	} else if (insync_is_guarded(call->node)) {
+		insync_stand(call, false);
+	} else {
 		journal_commit(call);
 		replication_promote(call->node);
 		reply_ok(call);
-	} else {
-		follow(call);
 	}
 }
 

@@ -75,6 +75,8 @@ static void replconf(struct call *call)
 {
 	if (call->argc % 2 == 0) {
 		reply_error(call, ERROR_SYNTAX);
+	} else if (call->argc == 3 && argument_is(call, 1, "shrike-insync")) {
+		insync_welcome(call, call->argv[2], &peer_of(call->session)->greeting.ticket);
 	} else if (call->argc > 1 && argument_is(call, 1, "ack") && !call->outer) {
 		read_acknowledgement(call);
 	} else if (call->argc > 1 && argument_is(call, 1, "getack") && !call->outer) {
@@ -177,6 +179,9 @@ static bool take_over(struct call *call)
 {
 	if (!call->node->is_replica)
 		reply_error(call, "ERR PSYNC FAILOVER can't be sent to a master.");
+	else if (insync_is_guarded(call->node))
+		reply_error(call,
+			    "ERR PSYNC FAILOVER is not valid in a group with an in-sync set.");
 	else if (!argument_is(call, 1, journal_of(call->node)->history.id) ||
 		 !replication_role_may_change(call->node))
 		reply_error(call, "ERR PSYNC FAILOVER replid must match my replid.");

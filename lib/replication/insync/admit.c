@@ -1,0 +1,110 @@
+/* What a guarded primary lets a client do, and what its reply must wait for. */
+#include "commands/transaction/state.h"
+#include "replication/insync/state.h"
+
+#define ERROR_NOT_SERVING "MASTERDOWN This node cannot be sure that it is the primary."
+/* Sentinels take MASTERDOWN for a sign of life. */
+#define ERROR_FENCED "NOQUORUM This node cannot be sure that it is the primary."
+
+static struct insync_worker *lcore_of(const struct worker *worker)
+{
+	return worker->state[FEATURE_INSYNC];
+}
+
+/* The time must be from after the request arrived: the process may have stood still before that. */
+static bool has_lease(const struct call *call)
+{
+	struct insync_worker *lcore = lcore_of(call->worker);
+
+	if (UNLIKELY(lcore->unix_ms != call->worker->now_ms)) {
+		lcore->unix_ms = call->worker->now_ms;
+		lcore->monotonic_ms = insync_now_ms() + 1;
+	}
+	return lcore->monotonic_ms <
+	       atomic_load_explicit(&insync_of(call->node)->lease_until_ms, memory_order_acquire);
+}
+
+/* CMD_READ and CMD_WRITE, for a command whose row has neither. */
+static NOINLINE uint32_t hidden_access(const struct call *call)
+{
+	const struct transaction *transaction = transaction_of(call->session);
+
+	if (call->command->categories & ACL_SCRIPTING && call->command->keys[0].flags)
+		return call_command_flags(call) & CMD_MAY_REPLICATE ? CMD_WRITE : CMD_READ;
+	if (!(call->session->flags & SESSION_IN_MULTI) || !span_is(call->argv[0], "exec"))
+		return 0;
+	if (call->session->facts.queued_writes)
+		return CMD_WRITE;
+	return transaction->command_flags & CMD_READ || transaction->may_spread ? CMD_READ : 0;
+}
+
+static NOINLINE enum verdict turn_away(struct call *call, enum member_service service,
+				       const char *error)
+{
+	if (service == SERVICE_WAIT)
+		return VERDICT_WAIT;
+	reply_error(call, "%s", error);
+	return VERDICT_REFUSED;
+}
+
+static NOINLINE enum verdict admit_dataless(struct call *call)
+{
+	const struct insync *state = insync_of(call->node);
+
+	if (state->is_fenced && span_is(call->argv[0], "ping") &&
+	    !(call->session->flags & SESSION_SUBSCRIBED))
+		return turn_away(call, SERVICE_REFUSED, ERROR_FENCED);
+	/* An agent's hello stays out of a history that a successor is about to continue. */
+	if (state->writes != SERVICE_OPEN && call->session->flags & SESSION_UNGATED &&
+	    span_is(call->argv[0], "publish"))
+		call->flags |= CALL_REPLAY;
+	return VERDICT_GO;
+}
+
+enum verdict insync_admit(struct call *call)
+{
+	const struct insync *state = insync_of(call->node);
+	uint32_t access = call->command->flags & (CMD_READ | CMD_WRITE);
+
+	if (call->node->is_replica)
+		return VERDICT_GO;
+	if (UNLIKELY(!access) && !(access = hidden_access(call)))
+		return admit_dataless(call);
+	if (UNLIKELY(!has_lease(call)))
+		return access & CMD_WRITE && state->replica_count >= 0 && !state->is_fenced
+			       ? turn_away(call, state->without_lease, ERROR_NO_REPLICAS)
+			       : turn_away(call, state->without_lease, ERROR_NOT_SERVING);
+	if (access & CMD_WRITE && UNLIKELY(state->writes != SERVICE_OPEN))
+		return turn_away(call, state->writes, ERROR_NO_REPLICAS);
+	/* The slots that a read names say what it waits for. Anything else may have to ask. */
+	if (access & CMD_WRITE || !call->command->keys[0].flags) {
+		lcore_of(call->worker)->session = call->session;
+		lcore_of(call->worker)->written_position = call->session->written_position;
+		call_settle(call, FEATURE_INSYNC);
+	}
+	return VERDICT_GO;
+}
+
+/* If it has logged nothing, its reply waits for whatever is logged next. */
+void insync_settle(struct call *call)
+{
+	struct insync_worker *lcore = lcore_of(call->worker);
+	struct session *session = call->session;
+
+	if (!session || session != lcore->session ||
+	    session->written_position != lcore->written_position || call->flags & CALL_RESTART ||
+	    call->node->safe_positions[GATE_REPLICAS] == UINT64_MAX)
+		return;
+	gate_hold(&session->gate, call->reply_start,
+		  log_end(journal_of(call->node)->log).position + 1);
+	lcore->owes_heartbeat = true;
+}
+
+void insync_burst(struct worker *worker)
+{
+	if (!lcore_of(worker)->owes_heartbeat)
+		return;
+	lcore_of(worker)->owes_heartbeat = false;
+	if (!worker->node->is_replica)
+		journal_announce(worker, &SPAN("PING"), 1);
+}

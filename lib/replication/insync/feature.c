@@ -1,0 +1,188 @@
+/* The settings, the INSYNC command and the INFO fields. */
+#include <inttypes.h>
+
+#include "replication/insync/state.h"
+
+void insync_expect_voters(struct node *node)
+{
+	insync_of(node)->expects_voters = true;
+}
+
+bool insync_is_guarded(const struct node *node)
+{
+	return insync_of(node)->is_guarded;
+}
+
+int insync_replica_count(const struct node *node)
+{
+	return insync_of(node)->replica_count;
+}
+
+static void insync_poll(struct call *call)
+{
+	struct member *member = insync_enter(call->worker);
+	struct buffer reply = { 0 };
+
+	insync_tick(call->node);
+
+	int result = member_poll(member, call->argv[2], insync_now_ms(), &reply);
+
+	insync_leave(call->node);
+	if (result) {
+		reply_error(call, "ERR The poll cannot be read");
+	} else {
+		/* Or a late replica would hold up the very polls that remove it. */
+		call->session->flags |= SESSION_UNGATED;
+		reply_bulk(call, buffer_span(&reply));
+	}
+	buffer_free(&reply);
+}
+
+void insync_stand(struct call *call, bool forced)
+{
+	int result = member_stand(insync_enter(call->worker), forced, insync_now_ms());
+
+	insync_leave(call->node);
+	if (result == -EBUSY)
+		reply_error(call, "LOADING Redis is loading the dataset in memory");
+	else if (result == -ENOTCONN)
+		reply_error(call,
+			    "NOQUORUM No voter is in touch with this node. To leave the group, "
+			    "set replica-ack async");
+	else if (result)
+		reply_error(call,
+			    "ERR This node may lack acknowledged writes. INSYNC FORCE promotes "
+			    "it anyway; replica-ack async leaves the group");
+	else
+		reply_ok(call);
+}
+
+static void insync_force(struct call *call)
+{
+	if (insync_is_guarded(call->node))
+		insync_stand(call, true);
+	else
+		reply_error(call, "ERR This node has no in-sync set. Use REPLICAOF NO ONE");
+}
+
+#define CMD_INSYNC (CMD_ADMIN | CMD_NO_SCRIPT | CMD_NO_MULTI | CMD_LOADING | CMD_STALE)
+
+static const struct command commands[] = {
+	{ "insync", .arity = -2, .summary = "Takes part in lossless failover." },
+	{ "insync|help", reply_help, .arity = 2, .flags = CMD_LOADING | CMD_STALE,
+	  .summary = "Lists these subcommands." },
+	{ "insync|force", insync_force, .arity = 2, .flags = CMD_INSYNC,
+	  .summary = "Has this node elected primary, even if acknowledged writes are lost." },
+	{ "insync|poll", insync_poll, .arity = 3,
+	  .flags = CMD_INSYNC | CMD_ALLOW_BUSY | CMD_SKIP_MONITOR, .syntax = "message",
+	  .summary = "Carries a voter's state to the node, and the node's back." },
+	{ 0 },
+};
+
+/* A replica says in its greeting whether it takes part. */
+static int apply_ack(void *context, UNUSED struct buffer *error)
+{
+	struct node *node = context;
+
+	if (node->is_replica)
+		replication_drop_link(node);
+	insync_enter(node->workers[LINK_LCORE]);
+	insync_tick(node);
+	insync_leave(node);
+	return 0;
+}
+
+static const char *const ack_names[] = { "sync", "async", NULL };
+
+#define SETTINGS_OWNER struct insync
+static const struct setting settings[] = {
+	SETTING_ENUM("replica-ack", ack, .choices = ack_names, .apply = apply_ack,
+		     .help = "In a group with agents, whether replies wait for the in-sync set, so "
+			     "that failover loses nothing"),
+	SETTING_INT(
+		"replica-ack-timeout", timeout_ms, .min = 10, .max = 60000, .initial = 250,
+		.help = "Milliseconds that a write waits for a replica before that is dropped from "
+			"the in-sync set"),
+	{ 0 },
+};
+
+static const char *state_name(const struct node *node, const struct member_outlook *outlook)
+{
+	if (node->is_replica)
+		return "following";
+	if (!outlook->is_leading)
+		return "held";
+	return outlook->without_lease == SERVICE_REFUSED ? "stalled" : "serving";
+}
+
+static void info(struct node *node, const char *section, struct buffer *text)
+{
+	struct insync *state = insync_of(node);
+
+	if (strcmp(section, "replication") != 0)
+		return;
+	pthread_mutex_lock(&state->mutex);
+
+	const struct member_outlook *outlook = member_outlook(state->member);
+
+	buffer_printf(text, "failover_guarantee:%s\r\n", outlook->is_guarded ? "lossless" : "none");
+	if (outlook->is_guarded)
+		buffer_printf(text,
+			      "in_sync_state:%s\r\nin_sync_epoch:%" PRIu64 "\r\n"
+			      "in_sync_nodes:%" PRIu64 "\r\n",
+			      state_name(node, outlook), outlook->epoch, outlook->member_count);
+	pthread_mutex_unlock(&state->mutex);
+}
+
+static uint64_t upkeep(struct worker *worker)
+{
+	if (worker->index != LINK_LCORE || !insync_is_guarded(worker->node))
+		return UINT64_MAX;
+	insync_enter(worker);
+
+	uint64_t next_ms = insync_tick(worker->node);
+
+	insync_leave(worker->node);
+	return next_ms * NS_PER_MS;
+}
+
+static int start(struct node *node, struct buffer *error)
+{
+	struct insync *state = insync_of(node);
+	int result = epoch_file_load(node, error);
+	uint64_t seed;
+
+	if (result)
+		return result;
+	random_secret(&seed, sizeof(seed));
+	pthread_mutex_init(&state->mutex, NULL);
+	state->node = node;
+	state->saver = background_start("epoch");
+	state->member = member_create(&insync_member_ops, state, seed, state->saved_epoch,
+				      state->expects_voters);
+	insync_enter(node->workers[LINK_LCORE]);
+	insync_tick(node);
+	insync_leave(node);
+	return 0;
+}
+
+static void stop(struct node *node)
+{
+	background_stop(insync_of(node)->saver);
+	member_destroy(insync_of(node)->member);
+}
+
+const struct feature insync_feature = {
+	.group = "server",
+	.commands = COMMAND_TABLES(commands),
+	.settings = settings,
+	.state_size = sizeof(struct insync),
+	.worker_state_size = sizeof(struct insync_worker),
+	.start = start,
+	.stop = stop,
+	.info = info,
+	.upkeep = upkeep,
+	.burst = insync_burst,
+	.admit = insync_admit,
+	.settle = insync_settle,
+};
