@@ -12,13 +12,12 @@ struct peer *peer_of(struct session *session)
 void replication_set_hooks(struct node *node)
 {
 	const struct replication_settings *settings = &replication_of(node)->settings;
-	struct journal *journal = journal_of(node);
 
-	journal->backlog_bytes = settings->backlog_bytes;
+	journal_of(node)->backlog_bytes = settings->backlog_bytes;
 	node_listen(node, FEATURE_REPLICATION, HOOKS_ADMIT,
 		    node->is_replica || (settings->min_replicas && settings->max_lag_s));
 	node_listen(node, FEATURE_REPLICATION, HOOKS_BURST,
-		    node->is_replica || journal->history.kept);
+		    node->is_replica || replication_of(node)->replica_count);
 }
 
 static void burst(struct worker *worker)
@@ -60,7 +59,6 @@ static void expire_backlog(struct worker *worker)
 			     "Freeing the backlog, which no replica has used for %ld s",
 			     state->settings.backlog_ttl_s);
 		history_keep(node, false);
-		replication_set_hooks(node);
 	}
 	call_end(&call);
 }

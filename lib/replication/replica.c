@@ -72,6 +72,7 @@ void replica_destroy(struct replica *replica)
 	pthread_mutex_unlock(&state->mutex);
 	state->replica_count--;
 	state->asked_count -= needs_asking(replica);
+	replication_set_hooks(node);
 	replicas_count_good(node);
 	buffer_free(&replica->sent_points);
 	mem_free(replica);

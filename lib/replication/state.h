@@ -121,7 +121,7 @@ static inline uint64_t elapsed_ns(uint64_t then_ns, uint64_t now_ns)
 
 /* The session's, which is new if it had none. */
 struct peer *peer_of(struct session *session);
-/* Turns the hooks on or off as the role, the history and the settings require. */
+/* Turns the hooks on or off as the role, the replicas and the settings require. */
 void replication_set_hooks(struct node *node);
 
 /* settings.c */

@@ -8,7 +8,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 
-from . import clients, footprint, persistence, rates, replicated, report, rows
+from . import clients, footprint, persistence, rates, replicated, replication, report, rows
 from .processes import exit_on_signals
 from .results import Section
 from .settings import ROOT, SHRIKE, BenchError, Program, Settings, find_peers
@@ -97,6 +97,7 @@ def _row_names(settings: Settings) -> list[str]:
     names = [row.name for table in rows.tables(settings.keys) for group in table.groups
              for row in group.rows]
     names += replicated.row_names() + footprint.row_names() + persistence.row_names()
+    names += replication.row_names()
     for pattern in settings.patterns:
         if not any(map(pattern.search, names)):
             raise BenchError(f"no row matches {pattern.pattern!r}; --list prints their names")
@@ -121,6 +122,7 @@ def _measure(settings: Settings, sections: list[Section]) -> None:
     sections.append(replicated.run_replicated(settings))
     sections.append(footprint.run_footprint(settings))
     sections.append(persistence.run_persistence(settings))
+    sections.append(replication.run_replication(settings))
 
 
 def _run(arguments: argparse.Namespace) -> int:

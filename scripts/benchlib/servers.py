@@ -11,12 +11,22 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from typing import BinaryIO
 
 from .links import Link
 from .processes import last_line, running
 from .settings import BenchError, Program, Settings
 
 PATIENCE_SECONDS = 30
+
+
+def _exchange(client: socket.socket, replies: BinaryIO, command: str, *kinds: str) -> str:
+    """The reply's first line, without the byte that gives its kind."""
+    client.sendall(command.encode() + b"\r\n")
+    reply = replies.readline().decode(errors="replace").strip()
+    if not reply.startswith(kinds):
+        raise BenchError(f"{command.split()[0]} got the reply {reply!r}")
+    return reply[1:]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,16 +70,24 @@ class Server:
         finally:
             self.pause()
 
-    def ask(self, command: str) -> str:
-        """For a command with a one-line reply, on loopback."""
+    @contextlib.contextmanager
+    def connection(self) -> Iterator[tuple[socket.socket, BinaryIO]]:
+        """A socket that has logged in, on loopback, and its replies."""
         with socket.create_connection((self.link.host, self.link.port), PATIENCE_SECONDS) as client:
             with client.makefile("rb") as replies:
-                for line in (f"AUTH {self.password}", command):
-                    client.sendall(line.encode() + b"\r\n")
-                    reply = replies.readline().decode(errors="replace").strip()
-                    if not reply.startswith(("+", ":")):
-                        raise BenchError(f"{line.split()[0]} got the reply {reply!r}")
-        return reply[1:]
+                _exchange(client, replies, f"AUTH {self.password}", "+")
+                yield client, replies
+
+    def ask(self, command: str) -> str:
+        """For a command with a one-line reply."""
+        with self.connection() as (client, replies):
+            return _exchange(client, replies, command, "+", ":")
+
+    def info(self, field: str) -> str:
+        """Empty if INFO has no such field."""
+        with self.connection() as (client, replies):
+            text = replies.read(int(_exchange(client, replies, "INFO", "$"))).decode()
+        return text.partition(f"\n{field}:")[2].partition("\r")[0]
 
     def _proc(self, name: str) -> str:
         self.check_alive()

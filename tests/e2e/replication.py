@@ -38,11 +38,12 @@ class Proxy:
                 try:
                     if self.refusing:
                         raise ConnectionRefusedError
-                    far = socket.create_connection(self.target)
+                    far = socket.create_connection(self.target, timeout=1)
                 except OSError:
                     near.close()
                     continue
                 for end in near, far:
+                    end.settimeout(None)
                     end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 self._sockets += near, far
                 self._threads.append(self._spawn(self._carry, near, far))

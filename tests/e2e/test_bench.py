@@ -200,12 +200,12 @@ def start_script(tmp_path, free_port, cleanup):
 
 
 def test_the_script_reports_ratios_on_every_transport(start_script, tmp_path):
-    script = start_script("^(veth|loopback)/get-depth-16", "^memif", "expiry")
+    script = start_script("^(veth|loopback)/get-depth-16", "^memif", "expiry", "full-sync")
     table = script.communicate(timeout=120)[0]
     assert script.returncode == 0, table
     report = json.loads((tmp_path / "bench.json").read_text())
     rows = {row["name"]: row for section in report["sections"] for row in section["rows"]}
-    assert len(rows) == 6
+    assert len(rows) == 7
     for name, row in rows.items():
         if os.geteuid() != 0 and name.startswith(("veth", "memif")):
             assert f"{name} is left out" in table

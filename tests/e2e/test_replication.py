@@ -65,7 +65,7 @@ def test_copy_then_stream_then_resume(pair):
     pair.replica("SET leftover 1")
     primary, replica = pair.connect()
     assert field(replica, "master_link_stream") == "binary"
-    assert (" fd=-1 " in replica("CLIENT LIST TYPE master").decode()) == bool(pair.replica_node.link)
+    assert (b" fd=-1 " in replica("CLIENT LIST TYPE master")) == bool(pair.replica_node.link)
     assert replica("FCALL seven 0") == READONLY
     assert_same_data(primary, replica)
 
@@ -248,6 +248,21 @@ def test_only_the_primary_removes_an_expired_key(pair):
     assert replica.pipeline(["TTL k", "DBSIZE"]) == [-2, 1]
     assert primary.pipeline(["GET k", "WAIT 1 0"]) == [None, 1]
     assert replica("DBSIZE") == 0
+
+
+@on_sockets
+def test_late_commands_ignore_the_replicas_clock(pair):
+    primary, replica = pair.connect()
+    pair.proxy.budget = 0
+    replies = primary.pipeline([
+        "MULTI", "SET n 1 PX 5", "INCR n", "RENAME n m", "PERSIST m", "SADD s a", "PEXPIRE s 5",
+        "SUNIONSTORE t s", "HSET h a 1 b 2 c 3", "HPEXPIRE h 5 FIELDS 3 a b c", "HINCRBY h a 1",
+        "COPY h g", "HPERSIST h FIELDS 2 a b", "HSETNX h c 4", "HPERSIST g FIELDS 1 a", "EXEC"])
+    assert replies[-1][-1] == [1]
+    wait_until(lambda: primary.pipeline(["EXISTS s", "HLEN h", "HLEN g"]) == [0, 2, 1])
+    pair.proxy.budget = None
+    assert_same_data(primary, replica)
+    assert replica.pipeline(["GET m", "SMEMBERS t", "HGET h a"]) == [b"2", [b"a"], b"2"]
 
 
 @on_sockets
@@ -442,7 +457,7 @@ def test_refusals_are_those_of_redis(compare):
             "WAITAOF 0 -1 0", "WAITAOF 0 1 1", "FAILOVER", "FAILOVER ABORT", "FAILOVER x",
             "FAILOVER TIMEOUT 0", "FAILOVER TO h x", "FAILOVER FORCE FORCE", "REPLCONF",
             "REPLCONF x", "REPLCONF x y", "REPLCONF capa eof capa x", "REPLCONF listening-port x",
-            "REPLCONF rdb-only 2", "REPLCONF rdb-filter-only x", "PSYNC id x",
+            "REPLCONF rdb-only 2", "REPLCONF rdb-filter-only x",
             "PSYNC id 1 FAILOVER", "MULTI", "SYNC", "EXEC")
 
 

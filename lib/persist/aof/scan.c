@@ -62,7 +62,8 @@ ssize_t scan_item(const struct command_table *commands, struct span text, struct
 		return refuse(item, "unknown command");
 	if (!command_takes(item->command, array.number))
 		return refuse(item, "wrong number of arguments for");
-	if (item->command->flags & CMD_ADMIN)
+	/* PFDEBUG is both, and is logged when it changes a value's encoding. */
+	if ((item->command->flags & (CMD_ADMIN | CMD_WRITE)) == CMD_ADMIN)
 		return refuse(item, "a file may not run");
 	return len;
 }
