@@ -11,9 +11,19 @@ void history_keep(struct node *node, bool kept)
 	else if (!kept && history->kept)
 		journal_close(node);
 	*history = (struct history){ .former_end = -1, .kept = kept };
+	journal->discarded = false;
 	random_hex(history->id, HISTORY_ID_DIGITS);
 	memset(history->former_id, '0', HISTORY_ID_DIGITS);
 	log_restart(journal->log, end.offset, end.db);
+}
+
+void history_discard(struct node *node)
+{
+	struct journal *journal = journal_of(node);
+
+	history_keep(node, false);
+	log_restart(journal->log, 0, -1);
+	journal->discarded = true;
 }
 
 void history_branch(struct node *node, const char *id)

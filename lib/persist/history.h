@@ -35,5 +35,10 @@ void history_resume(struct node *node, const struct history_mark *mark);
 
 /* Starts or stops logging for replicas. Either begins a history that nobody else has. */
 void history_keep(struct node *node, bool kept);
+/*
+ * The data has been dropped to make room for a copy. Until another history begins, the node claims
+ * no offset, and its files stay as they are.
+ */
+void history_discard(struct node *node);
 /* Goes on under another id, or a new one if it is NULL. The old one stays good up to here. */
 void history_branch(struct node *node, const char *id);

@@ -1,4 +1,6 @@
 /* A history's place in an image, in the fields that Redis uses for it. */
+#include <ctype.h>
+
 #include "persist/image/image.h"
 #include "persist/journal.h"
 
@@ -18,12 +20,20 @@ void history_save_aux(struct image_save *save, struct call *call)
 	image_save_aux(save, "repl-offset", integer_text(text, (int64_t)end.offset));
 }
 
+static bool is_id(struct span text)
+{
+	for (size_t i = 0; i < text.len; i++)
+		if (!isxdigit((unsigned char)text.data[i]))
+			return false;
+	return text.len == HISTORY_ID_DIGITS;
+}
+
 void history_read_aux(struct history_mark *mark, struct span name, struct span value)
 {
 	int64_t number;
 	bool is_count = integer_parse(value, &number) && number >= 0;
 
-	if (span_is(name, "repl-id") && value.len == HISTORY_ID_DIGITS) {
+	if (span_is(name, "repl-id") && is_id(value)) {
 		span_copy(mark->id, value);
 	} else if (span_is(name, "repl-offset") && is_count) {
 		mark->has_offset = true;

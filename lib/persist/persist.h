@@ -16,6 +16,9 @@ const char *persist_failure(const struct node *node);
  */
 bool persist_is_loading(const struct node *node);
 
+/* Whether a shutdown is under way, which needs the snapshots' thread. From any thread. */
+bool persist_is_shutting_down(const struct node *node);
+
 /* Does what SIGTERM or SIGINT asks. The node stops later, unless its data cannot be saved. */
 void persist_on_signal(struct node *node, int number);
 

@@ -47,7 +47,7 @@ void copy_prepare(struct link *link, struct call *call)
 		return;
 	logger_print(LOGGER_NOTICE, "Discarding the old data first: there is no room for both");
 	call_flush(call, -1, false);
-	history_keep(node, false);
+	history_discard(node);
 	replication_drop_replicas(node);
 	aof_data_replaced(call);
 	begin_loading(link, LOADING_BLOCKING);

@@ -1,6 +1,7 @@
 /* A full copy for replicas, written straight from a snapshot at the pace of the slowest. */
 #include <unistd.h>
 
+#include "persist/persist.h"
 #include "replication/state.h"
 
 #define HELD_BYTES_MAX (2 * MIB)
@@ -61,6 +62,9 @@ static int write_bytes(struct image_save *save, struct span bytes)
 		if (transfer->held_whole || save->snapshot.result ||
 		    start - log_start(transfer->bytes).position < HELD_BYTES_MAX)
 			return 0;
+		/* A shutdown's save or rewrite must not wait for a replica. */
+		if (persist_is_shutting_down(transfer->node))
+			return -ECANCELED;
 		usleep(POLL_US);
 	}
 }

@@ -13,7 +13,7 @@ static int mark_cut(struct aof *aof)
 	struct log_point cut = log_end(aof_log(aof));
 
 	/* At start-up the writer runs only once the data is whole. */
-	if (persist_is_loading(aof->node) && !persist_of(aof->node)->starting)
+	if (persist_lacks_data(aof->node) && !persist_of(aof->node)->starting)
 		return -ECANCELED;
 	aof->rewrite.cut_db = cut.db;
 	if (aof->attached)

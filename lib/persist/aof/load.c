@@ -251,6 +251,8 @@ int aof_flush(struct node *node)
 	aof->flush_position = position;
 	sem_post(&aof->alarm);
 	while (aof_copy_settings(aof).enabled ? !aof_is_synced(node, position) : aof->attached) {
+		if (persist_lacks_data(node))
+			return -EBUSY;
 		if (aof->error || (!aof->whole && aof->rewrite_failures && !aof_is_rewriting(node)))
 			return -EIO;
 		if (!task_pause(node))

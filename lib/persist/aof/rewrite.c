@@ -237,7 +237,7 @@ static bool is_due(const struct aof *aof)
 	uint64_t total = aof->total_bytes, before = MAX(aof->rewritten_bytes, 1);
 
 	if (!aof->attached || clock_monotonic_ns() < aof->rewrite.retry_ns ||
-	    persist_is_loading(aof->node))
+	    persist_lacks_data(aof->node))
 		return false;
 	return !aof->whole ||
 	       (aof->policy.rewrite_percent && total > (uint64_t)aof->policy.rewrite_bytes_min &&

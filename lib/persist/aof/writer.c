@@ -34,6 +34,7 @@ void aof_abandon(struct aof *aof)
 	struct increment *increment = &aof->increment;
 
 	aof->whole = false;
+	aof->synced_offset = 0; /* The files that come next may hold another history. */
 	if (increment->fd >= 0) {
 		close(increment->fd);
 		if (!increment->listed)
@@ -116,8 +117,10 @@ static bool read_piece(struct aof *aof)
 	struct span records = log_read(aof_log(aof), &aof->reader).records;
 	uint64_t cut = aof->rewrite.cut_position, last = aof->last_position;
 
-	if (atomic_exchange(&aof->replaced, false)) {
+	if (aof->replaced) {
+		/* In this order, so that the old files never pass for the new data's. */
 		aof_abandon(aof);
+		aof->replaced = false;
 		aof_cancel_rewrite(aof);
 	}
 	records.len = MIN(records.len, last - MIN(from, last));

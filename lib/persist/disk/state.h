@@ -92,6 +92,9 @@ static inline struct persist *persist_of(const struct node *node)
 	return node->state[FEATURE_PERSIST];
 }
 
+/* From any thread: whether the data is such that it must not replace the files. */
+bool persist_lacks_data(const struct node *node);
+
 /* From any thread. Commands that have been admitted are over by the next freeze. */
 void persist_restrict(struct node *node, enum restriction restriction, bool on);
 enum verdict persist_admit(struct call *call);

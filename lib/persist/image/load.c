@@ -96,6 +96,8 @@ static void install(struct image_load *load, struct call *call)
 		keyspace->databases[db] = atomic_exchange(&load->side->databases[db], NULL);
 		keys += keyspace_totals(keyspace, db).keys;
 	}
+	/* A primary's copy is in no file yet, so the save rules must count it. */
+	counter_add(&call->worker->lcore_counters.changes, keys);
 	images->last_keys_loaded = keys;
 	images->last_keys_expired = load->keys_expired;
 	if (load->options.ops->installed)

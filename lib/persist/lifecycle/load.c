@@ -28,6 +28,11 @@ bool persist_is_loading(const struct node *node)
 	return persist_of(node)->loading || loading_mode(node) == LOADING_BLOCKING;
 }
 
+bool persist_lacks_data(const struct node *node)
+{
+	return persist_is_loading(node) || journal_of(node)->discarded;
+}
+
 static void begin_loading(struct node *node, int64_t total_bytes)
 {
 	bool brief = total_bytes <= (int64_t)BRIEF_LOAD_BYTES;

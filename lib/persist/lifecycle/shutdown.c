@@ -84,6 +84,11 @@ void persist_set_replica_check(struct node *node, bool (*replicas_lag)(struct no
 	shutdowns_of(node)->replicas_lag = replicas_lag;
 }
 
+bool persist_is_shutting_down(const struct node *node)
+{
+	return persist_of(node)->restrictions & HOLD_FOR_SHUTDOWN;
+}
+
 static bool wants_save(const struct node *node)
 {
 	unsigned options = shutdowns_of(node)->options;
@@ -142,7 +147,7 @@ static bool store_data(struct node *node)
 
 	if (aof_flush(node) == -EIO) {
 		logger_print(LOGGER_WARNING, "The AOF lacks some changes");
-		if (!aof_of(node)->whole && !forced)
+		if (!forced)
 			return false;
 	}
 	if (!wants_save(node))
@@ -184,7 +189,7 @@ static void request(struct node *node, unsigned options, struct answer *answer)
 	struct shutdowns *shutdowns = shutdowns_of(node);
 
 	shutdowns->options = options;
-	if (persist_is_loading(node) || (node->busy && !wants_save(node))) {
+	if (persist_lacks_data(node) || (node->busy && !wants_save(node))) {
 		stop_beside_script(node);
 		answer_send(answer, NULL);
 		return;

@@ -43,7 +43,7 @@ void save_apply_rules(struct node *node)
 	const struct persist *persist = persist_of(node);
 	const struct saves *saves = &persist->saves;
 
-	if (saves->running || persist->shutdowns.pending || persist_is_loading(node))
+	if (saves->running || persist->shutdowns.pending || persist_lacks_data(node))
 		return;
 
 	uint64_t now_ns = clock_monotonic_ns(), changes = save_unsaved_changes(node);

@@ -65,7 +65,7 @@ static int begin(struct image_save *image, struct call *call)
 	memcpy(saving->name, persist_of(call->node)->saves.file_name, sizeof(saving->name));
 	image_save_aux(image, "aof-base", SPAN("0"));
 	history_save_aux(image, call);
-	return persist_is_loading(call->node) ? -EBUSY : 0;
+	return persist_lacks_data(call->node) ? -EBUSY : 0;
 }
 
 static int open_draft(struct saving *saving)
