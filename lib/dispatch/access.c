@@ -77,11 +77,17 @@ void call_discard(struct call *call, struct key *key, enum event_class cause)
 	call_notify(call, key, cause, expired ? "expired" : "evicted");
 }
 
+/* A pause may begin while a write runs. Whoever repeats that write must not find the key either. */
+static bool is_logged_write(const struct call *call)
+{
+	return call->command && call->command->flags & CMD_WRITE && !call->node->is_replica;
+}
+
 static NOINLINE void hide_expired(struct call *call, struct key *key, unsigned flags)
 {
 	if (call->flags & CALL_REPLAY)
 		return;
-	if (call->node->keep_data && !(flags & OPEN_WRITE))
+	if (call->node->keep_data && !(flags & OPEN_WRITE) && !is_logged_write(call))
 		key->entry = NULL;
 	else
 		call_discard(call, key, EVENT_EXPIRED);
