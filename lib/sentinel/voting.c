@@ -5,6 +5,9 @@
 
 /* A leader's hello normally brings the news first, and the epoch to go with it. */
 #define HELLO_WAIT_MS 100
+/* Writes wait for each round of an election, so for a while the polls come faster. */
+#define URGENT_POLL_MS 10
+#define URGENCY_MS 1000
 
 static void store(void *host, struct span state)
 {
@@ -200,12 +203,16 @@ static void follow_election(struct group *group)
 
 void voting_step(struct group *group)
 {
+	int64_t stirred_ms = MAX(group->agreed_down_ms, group->attempt.started_ms);
+	int64_t period_ms = group->agent->now_ms - stirred_ms < URGENCY_MS ? URGENT_POLL_MS
+									   : VOTER_POLL_PERIOD_MS;
+
 	if (!group->voting.local.family)
 		return;
 	observe(group);
 	follow_election(group);
 	FOR_EACH_INSTANCE(node, group)
 		if (!node->is_agent && node->commands.open && !node->stock && !node->polling &&
-		    group_reached(group, node->polled_ms + VOTER_POLL_PERIOD_MS))
+		    group_reached(group, node->polled_ms + period_ms))
 			poll(node);
 }

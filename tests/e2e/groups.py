@@ -1,5 +1,6 @@
 """Sentinel groups: data nodes and agents, each of them Shrike or stock Redis."""
 
+import os
 import signal
 
 from resp import Client, Error, as_dict
@@ -38,7 +39,9 @@ def follows(replica, primary):
 
 
 def pause(server):
+    """Returns once every thread has stopped: on a busy machine, that can take a while."""
     server.process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, server.process.pid, os.WSTOPPED | os.WNOWAIT)
 
 
 def resume(server):

@@ -91,6 +91,7 @@ def test_the_group_examples_run(group, example):
     primary = embedded(group).nodes[0]
     wait_until(lambda: ask(primary, "SET", "k", "v") == "OK")
     assert all(agent.names(primary) for agent in group.agents)
+    assert primary.agent("SENTINEL", "LOSSLESS") == [NAME.encode()] * ("async" not in example)
 
 
 def test_the_run_script_starts_a_group(lab, tmp_path, cleanup):
