@@ -12,6 +12,7 @@ void history_keep(struct node *node, bool kept)
 		journal_close(node);
 	*history = (struct history){ .former_end = -1, .kept = kept };
 	journal->discarded = false;
+	journal->changed_locally = false;
 	random_hex(history->id, HISTORY_ID_DIGITS);
 	memset(history->former_id, '0', HISTORY_ID_DIGITS);
 	log_restart(journal->log, end.offset, end.db);

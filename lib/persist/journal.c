@@ -73,6 +73,8 @@ static void stage_effect(struct call *call, unsigned db, const struct span *argv
 		targets = script_effect_targets(call);
 	if (!targets)
 		return;
+	if (UNLIKELY(call->node->is_replica) && call->command && call->command->flags & CMD_WRITE)
+		journal_of(call->node)->changed_locally = true;
 	if (stage->count++ == 0)
 		stage->first_db = (int)db;
 	else if (stage->last_db != (int)db)

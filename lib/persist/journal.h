@@ -10,6 +10,7 @@ struct journal {
 	unsigned users;
 	struct history history; /* on a replica it is the primary's, and own changes are local */
 	_Atomic bool discarded; /* from history_discard() until another history begins */
+	_Atomic bool changed_locally; /* a replica has data that its history does not lead to */
 	_Atomic size_t backlog_bytes; /* of a kept history, beyond what readers need */
 	_Atomic size_t held_bytes, excess_bytes;
 	uint16_t *opcodes; /* by command id, for the name in upper case */

@@ -63,9 +63,12 @@ static void ask(struct link *link)
 	const struct span argv[] = { SPAN("PSYNC"), span_of(journal->history.id),
 				     integer_text(text, (int64_t)log_end(journal->log).offset + 1),
 				     SPAN("FAILOVER") };
+	/* As when a transaction goes on after its REPLICAOF. */
+	bool has_strayed =
+		journal->changed_locally && replication_of(link->node)->settings.read_only;
 
 	link->state = LINK_ASKING;
-	if (journal->history.kept)
+	if (journal->history.kept && !has_strayed)
 		link_request(link, argv, COUNT_OF(argv) - !failing_over);
 	else
 		LINK_REQUEST(link, SPAN("PSYNC"), SPAN("?"), SPAN("-1"));

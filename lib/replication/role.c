@@ -84,7 +84,8 @@ void replication_promote(struct node *node)
 	replication_drop_link(node);
 	/* They learn the new id when they connect again. */
 	replication_drop_replicas(node);
-	if (journal_of(node)->history.kept && !state->link.diverged)
+	if (journal_of(node)->history.kept && !state->link.diverged &&
+	    !journal_of(node)->changed_locally)
 		history_branch(node, NULL);
 	else
 		history_keep(node, journal_of(node)->history.kept);

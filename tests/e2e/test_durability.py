@@ -1,11 +1,12 @@
 """Where the files, replication and shutdown meet: no step may lose what an earlier one kept."""
 
 import contextlib
+import time
 
 import pytest
 
 from disks import crash, fill_disk, run_all, start_on_small_disk, wait_for_disk
-from replication import Proxy, field, follow
+from replication import Proxy, assert_same_data, field, follow, sync_counts
 from resp import Error
 from waiting import wait_until
 
@@ -103,3 +104,46 @@ def test_a_files_history_id_must_be_one(start):
     path.write_bytes(path.read_bytes().replace(old_id, b"\r\nplanted:1\r\n".ljust(40, b"x")))
     node.start()
     assert field(node.client(), "master_replid2") == "0" * 40
+
+
+def test_a_write_that_finds_its_source_expired_does_so_in_the_file_too(start):
+    """A pause, or a shutdown, keeps expired keys, and may begin while a write is running."""
+    client = start(appendonly="yes").client()
+    run_all(client, ["DEBUG SET-ACTIVE-EXPIRE 0", "SADD live a", "SADD old b",
+                     "PEXPIRE old 50"])
+    expiry_ms = client("PEXPIRETIME old")
+    wait_until(lambda: time.time() * 1000 > expiry_ms + 10)
+    run_all(client, ["MULTI", "CLIENT PAUSE 1 WRITE", "SUNIONSTORE copy live old", "EXEC"])
+    assert client.pipeline(["SCARD copy", "DEBUG LOADAOF", "SCARD copy"]) == [1, "OK", 1]
+
+
+def test_a_lower_string_limit_refuses_no_write_that_was_taken(start):
+    primary, replica = start(appendonly="yes"), start(proto_max_bulk_len="1mb").client()
+    follow(replica, primary)
+    client = primary.client()
+    run_all(client, ["SETRANGE s 2000000 x", "APPEND s y", "SETBIT b 16000000 1"])
+    assert_same_data(client, replica)
+    assert sync_counts(client) == (1, 0)
+    digest = client("DEBUG DIGEST")
+    client.pipeline(["CONFIG SET proto-max-bulk-len 1mb", "DEBUG LOADAOF"])
+    assert client("DEBUG DIGEST") == digest
+
+
+@pytest.mark.parametrize("command, copies", [("SET own 1", 2), ("PUBLISH channel hello", 1)])
+def test_a_promoted_replica_passes_on_its_own_writes(start, command, copies):
+    middle_node = start(replica_read_only="no")
+    middle, last = middle_node.client(), start().client()
+    follow(middle, start())
+    follow(last, middle_node)
+    run_all(middle, [command, "REPLICAOF NO ONE", "INCR own"])
+    assert_same_data(middle, last)
+    assert sync_counts(middle)[0] == copies
+
+
+def test_a_write_after_replicaof_in_a_transaction_does_not_stay(start):
+    old_node, new_node = start(), start()
+    old, new = old_node.client(), new_node.client()
+    follow(new, old_node)
+    new("REPLICAOF NO ONE")
+    run_all(old, ["MULTI", ["REPLICAOF", new_node.host, new_node.port], "SET stray 1", "EXEC"])
+    assert_same_data(new, old)

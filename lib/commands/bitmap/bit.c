@@ -17,7 +17,7 @@ bool argument_bit_offset(struct call *call, uint32_t index, unsigned field_width
 
 	if (!integer_parse(span_skip(text, in_fields), &bits) || bits < 0 ||
 	    __builtin_mul_overflow(bits, in_fields ? field_width : 1, &bits) ||
-	    bits / 8 >= call->node->settings.bulk_bytes_max) {
+	    bits / 8 >= string_bytes_max(call)) {
 		reply_error(call, "ERR bit offset is not an integer or out of range");
 		return false;
 	}

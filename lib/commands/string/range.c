@@ -42,7 +42,7 @@ static void write_at(struct call *call, struct key *key, size_t offset, struct s
 {
 	size_t end = offset + bytes.len, len = MAX(string_or_empty(key->entry).len, end);
 
-	if (end > (size_t)call->node->settings.bulk_bytes_max) {
+	if (end > (size_t)string_bytes_max(call)) {
 		reply_error(call, "ERR string exceeds maximum allowed size (proto-max-bulk-len)");
 		return;
 	}

@@ -1,7 +1,7 @@
 /* Parts of strings, as the string and bitmap commands name them: negative ends count back. */
 #pragma once
 
-#include "store/entry.h"
+#include "dispatch/dispatch.h"
 
 /* An absent key reads as an empty string. */
 static inline struct span string_or_empty(const struct entry *entry)
@@ -22,4 +22,12 @@ static inline bool range_clamp(int64_t *first, int64_t *last, int64_t len)
 	*last = *last < 0 ? MAX(*last + len, 0) : *last;
 	*last = MIN(*last, len - 1);
 	return *first <= *last;
+}
+
+/* A primary or a file has taken its write under its own limit, which may be higher. */
+static inline int64_t string_bytes_max(const struct call *call)
+{
+	int64_t limit = call->node->settings.bulk_bytes_max;
+
+	return call->flags & CALL_REPLAY ? MAX(limit, (int64_t)UINT32_MAX) : limit;
 }
