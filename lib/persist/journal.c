@@ -175,9 +175,10 @@ static void trim(struct node *node)
 {
 	struct journal *journal = journal_of(node);
 	size_t backlog_bytes = journal->history.kept ? journal->backlog_bytes : 0;
-	size_t held_bytes = journal->held_bytes = log_trim(journal->log, backlog_bytes);
+	size_t held_bytes = log_trim(journal->log, backlog_bytes);
 	size_t excess_bytes = held_bytes - MIN(held_bytes, backlog_bytes);
 
+	journal->held_bytes = held_bytes;
 	node->uncounted_bytes +=
 		excess_bytes - atomic_exchange(&journal->excess_bytes, excess_bytes);
 }
