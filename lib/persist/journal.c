@@ -174,7 +174,7 @@ struct log_point journal_announce(struct worker *worker, const struct span *argv
 static void trim(struct node *node)
 {
 	struct journal *journal = journal_of(node);
-	size_t backlog_bytes = journal->history.kept ? journal->backlog_bytes : 0;
+	size_t backlog_bytes = journal->history.kept ? atomic_load(&journal->backlog_bytes) : 0;
 	size_t held_bytes = log_trim(journal->log, backlog_bytes);
 	size_t excess_bytes = held_bytes - MIN(held_bytes, backlog_bytes);
 

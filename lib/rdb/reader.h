@@ -71,6 +71,7 @@ static ALWAYS_INLINE uint64_t rdb_read_unsigned(struct rdb_reader *reader, unsig
 
 static inline int64_t rdb_sign_extend(uint64_t value, unsigned bits)
 {
+	ASSERT(bits > 0 && bits <= 64);
 	return (int64_t)(value << (64 - bits)) >> (64 - bits);
 }
 
