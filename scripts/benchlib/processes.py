@@ -28,7 +28,7 @@ def running(command: Sequence[object], cpu: int, namespace: str, output: IO[str]
     wrappers += ["setpriv", "--pdeathsig", "KILL", "taskset", "--cpu-list", str(cpu)]
     with subprocess.Popen([*wrappers, *map(str, command)], stdin=subprocess.DEVNULL, stdout=output,
                           stderr=output, cwd=folder, text=True, errors="replace",
-                          start_new_session=True) as process:
+                          process_group=0) as process:
         try:
             yield process
         finally:

@@ -138,6 +138,9 @@ def test_random_writes_reach_every_copy(variant, start_node, start_redis, cleanu
     proxy = cleanup.enter_context(contextlib.closing(Proxy(nodes[1], nodes[0])))
     primary, replica = (node.client() for node in nodes)
     follow(replica, proxy)
+    proxy.cut()
+    wait_until(lambda: sync_counts(primary) == (1, 1))
+    catch_up(primary, replica)
     # An older Redis could not hold all of this data.
     redis = start_redis().client() if redis_version() >= REDIS_MODEL else None
     if redis:
@@ -154,7 +157,6 @@ def test_random_writes_reach_every_copy(variant, start_node, start_redis, cleanu
             assert_same(primary, redis, value, f"on Redis (--seed {seed})")
 
     assert field(replica, "unexpected_error_replies") == "0", nodes[1].log()
-    assert sync_counts(primary)[1] > 0
     if redis:
         assert_same(primary, redis, value, "on Redis")
         assert field(redis, "unexpected_error_replies") == "0"
