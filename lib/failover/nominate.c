@@ -10,8 +10,7 @@
 
 const struct peer *voter_peer(const struct voter *voter, uint64_t seat)
 {
-	FOR_EACH_PEER(peer, voter)
-	{
+	FOR_EACH_PEER(peer, voter) {
 		if (peer->seat == seat)
 			return peer;
 	}
@@ -24,8 +23,7 @@ uint64_t voter_live_nodes(const struct voter *voter, uint64_t now_ms)
 	struct roster live;
 
 	live.count = 0;
-	FOR_EACH_PEER(peer, voter)
-	{
+	FOR_EACH_PEER(peer, voter) {
 		if (peer_is_fresh(peer, now_ms) && !roster_has(&live, peer->status.id))
 			roster_add(&live, (struct party){ peer->seat, peer->status.id });
 	}
@@ -36,8 +34,7 @@ const struct peer *voter_serving_peer(const struct voter *voter, uint64_t now_ms
 {
 	const struct peer *serving = NULL;
 
-	FOR_EACH_PEER(peer, voter)
-	{
+	FOR_EACH_PEER(peer, voter) {
 		if (!(peer->status.flags & STATUS_SERVING) || !peer_is_fresh(peer, now_ms) ||
 		    peer->status.epoch != voter->newest.stamp.epoch)
 			continue;
@@ -78,8 +75,7 @@ static const struct peer *best_member(const struct voter *voter, uint64_t other_
 {
 	const struct peer *best = NULL;
 
-	FOR_EACH_PEER(peer, voter)
-	{
+	FOR_EACH_PEER(peer, voter) {
 		const struct status *status = &peer->status;
 
 		if (peer->seat != other_than_seat && peer_is_fresh(peer, now_ms) &&
@@ -120,8 +116,7 @@ static const struct peer *best_survivor(const struct voter *voter, uint64_t now_
 	/* Among equals all voters must choose alike, though their hosts may disagree. */
 	uint64_t favourite = voter_guards(voter) ? voter->newest.primary.seat : voter->primary_seat;
 
-	FOR_EACH_PEER(peer, voter)
-	{
+	FOR_EACH_PEER(peer, voter) {
 		if (!peer_is_fresh(peer, now_ms))
 			continue;
 		if (!(peer->status.flags & STATUS_READY))
@@ -144,8 +139,7 @@ static const struct peer *founder(const struct voter *voter, uint64_t now_ms)
 
 	if (voter->stock || !peer_is_fresh(primary, now_ms))
 		return NULL;
-	FOR_EACH_PEER(peer, voter)
-	{
+	FOR_EACH_PEER(peer, voter) {
 		if (!voter->newest.stamp.epoch && peer->status.data_epoch)
 			return best_survivor(voter, now_ms);
 	}

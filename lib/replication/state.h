@@ -9,11 +9,11 @@
 #define ERROR_NO_REPLICAS "NOREPLICAS Not enough good replicas to write."
 #define TEND_PERIOD_NS (100 * NS_PER_MS)
 
-#define REPLICATION_COUNTERS(X)                                                          \
-	X(sync_full)                                                                     \
-	X(sync_partial_ok)                                                               \
-	X(sync_partial_err) X(total_net_repl_input_bytes) X(total_net_repl_output_bytes) \
-		X(unexpected_error_replies)
+// clang-format off
+#define REPLICATION_COUNTERS(X) \
+	X(sync_full) X(sync_partial_ok) X(sync_partial_err) X(total_net_repl_input_bytes) \
+	X(total_net_repl_output_bytes) X(unexpected_error_replies)
+// clang-format on
 
 struct replication_counters {
 	REPLICATION_COUNTERS(COUNTER_FIELD)

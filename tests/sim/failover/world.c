@@ -179,7 +179,8 @@ void world_run(struct world *world, uint64_t seed)
 	       offsetof(struct world, events) - offsetof(struct world, entry_count));
 	world->queued = world->spare_count = world->event_count = 0;
 	world->random.state = seed;
-	world->fault_kinds = random_next(&world->random) | random_next(&world->random);
+	world->fault_kinds = random_next(&world->random);
+	world->fault_kinds |= random_next(&world->random);
 	world->faults_until_ms = FAULTS_MS;
 	populate(world);
 

@@ -49,7 +49,7 @@ static void records_turn_back_into_the_same_resp(UNUSED void **state)
 	assert_int_equal(log_end(log).offset, text.len);
 	buffer_free(&text);
 	text = drain(log, &disk, RECORDS_FOR_DISK);
-	assert_null(memmem(text.data, text.len, "publish", 7));
+	assert_null(memmem(buffer_span(&text).data, text.len, "publish", 7));
 	buffer_free(&text);
 	log_destroy(log);
 }
