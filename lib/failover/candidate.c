@@ -6,8 +6,8 @@
 
 #define STAGE_MS 2000
 #define REST_MS_MAX 400
-/* A forced epoch must also pass those that only the unreachable voters have seen. */
-#define FORCED_EPOCH_LEAP 1000
+/* An epoch won without the listed voters must also pass those that only they have seen. */
+#define EPOCH_LEAP 1000
 
 static void enter(struct member *member, enum stage stage, uint64_t now_ms)
 {
@@ -26,8 +26,9 @@ void candidate_stand(struct member *member, bool forced, uint64_t now_ms)
 	uint64_t highest =
 		MAX(MAX(member->epoch, member->standing_epoch),
 		    MAX(member->newest.stamp.epoch, reports_summary(member, now_ms).highest_epoch));
+	bool founds_again = !member->newest.stamp.epoch && member->data_epoch;
 
-	member->standing_epoch = highest + (forced ? FORCED_EPOCH_LEAP : 1);
+	member->standing_epoch = highest + (forced || founds_again ? EPOCH_LEAP : 1);
 	member->is_forced = forced;
 	enter(member, STAGE_STANDING, now_ms);
 }

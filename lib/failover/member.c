@@ -101,7 +101,7 @@ void member_advance(struct member *member, uint64_t now_ms)
 	}
 	if (outlook->is_guarded && !should_be_guarded(member))
 		drop_guard(member);
-	if (member->is_leading && member->newest.stamp.epoch > member->epoch)
+	if (member->is_leading && member->newest.primary.id != member->self.id)
 		primary_resign(member, "another node has been elected");
 	if (!member->facts.is_async)
 		candidate_advance(member, &summary, now_ms);

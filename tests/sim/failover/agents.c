@@ -156,7 +156,8 @@ static void store(void *host, struct span state)
 {
 	struct process *process = &((struct agent *)host)->process;
 	struct world *world = process->world;
-	bool is_slow = world->now_ms < world->faults_until_ms && !world_roll(world, 4);
+	bool is_slow = world->now_ms < world->faults_until_ms &&
+		       (world->has_slow_disks || !world_roll(world, 4));
 
 	buffer_append(
 		&process_later(process, world_roll(world, is_slow ? 700 : 10), on_stored)->bytes,

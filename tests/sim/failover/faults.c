@@ -64,6 +64,20 @@ static struct agent *stop_agent(struct world *world)
 	return agent;
 }
 
+/* Whatever they were writing to disk is lost. */
+static void cut_power(struct world *world)
+{
+	for (int i = 0; i < world->agent_count; i++) {
+		if (world->agents[i].process.is_up) {
+			agent_crash(&world->agents[i]);
+			process_later(&world->agents[i].process, world_roll(world, 200),
+				      on_agent_restart);
+		}
+	}
+	if (world_roll(world, 2))
+		crash_node(world);
+}
+
 static void crash_agent(struct world *world)
 {
 	stop_agent(world);
@@ -152,8 +166,9 @@ static void stand_together(struct world *world)
 void faults_inject(struct world *world)
 {
 	static void (*const faults[])(struct world *) = {
-		crash_node, crash_agent, wipe_agent, pause_process, cut_one_way, cut_one_way,
-		split,	    split,	 slow_down,  plan_failover, misdirect,	 stand_together,
+		crash_node,  crash_agent,    wipe_agent, pause_process, cut_one_way,
+		cut_one_way, split,	     split,	 slow_down,	plan_failover,
+		misdirect,   stand_together, cut_power,
 	};
 	unsigned kind = world_roll(world, COUNT_OF(faults));
 

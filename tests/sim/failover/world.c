@@ -126,7 +126,7 @@ bool entry_includes(const struct world *world, uint32_t later, uint32_t earlier)
 static struct process new_process(struct world *world, int index, int host)
 {
 	return (struct process){ world, index, host,
-				 .clock_permille = 960 + world_roll(world, 81) };
+				 .clock_permille = 955 + 45 * world_roll(world, 3) };
 }
 
 static void populate(struct world *world)
@@ -182,6 +182,7 @@ void world_run(struct world *world, uint64_t seed)
 	world->fault_kinds = random_next(&world->random);
 	world->fault_kinds |= random_next(&world->random);
 	world->faults_until_ms = FAULTS_MS;
+	world->has_slow_disks = !world_roll(world, 4);
 	populate(world);
 
 	/* Most runs begin with a whole group; the others have faults during first boot. */

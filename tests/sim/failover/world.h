@@ -75,6 +75,7 @@ struct world {
 	struct agent agents[HOSTS_MAX];
 	uint64_t cut_until_ms[2 * HOSTS_MAX][2 * HOSTS_MAX], slow_until_ms[2 * HOSTS_MAX];
 	uint64_t faults_until_ms;
+	bool has_slow_disks;
 	unsigned fault_kinds; /* a bit for each that this run may have */
 
 	struct {
