@@ -3,6 +3,8 @@
 
 #include "persist/snapshot_state.h"
 
+#define YIELDING_BYTES_MAX (16 * MIB)
+
 struct output {
 	struct snapshots *snapshots;
 	struct snapshot *snapshot;
@@ -17,13 +19,18 @@ static void write_output(void *argument)
 	if (!snapshot->result)
 		snapshot_fail(snapshot,
 			      snapshot->ops->write(snapshot, buffer_span(&output->bytes)));
-	output->snapshots->queued_bytes -= output->bytes.capacity;
+
+	size_t queued_bytes = output->snapshots->queued_bytes -= output->bytes.capacity;
+
 	output->snapshots->node->uncounted_bytes -= output->bytes.capacity;
 	buffer_free(&output->bytes);
 	mem_free(output);
-	/* On a CPU that it shares with an lcore, a whole time slice would be a stall for clients.
+	/*
+	 * On a CPU that it shares with an lcore, a whole time slice would be a stall for clients.
+	 * But a busy lcore would take every turn that it is offered, and old values would pile up.
 	 */
-	sched_yield();
+	if (queued_bytes < YIELDING_BYTES_MAX)
+		sched_yield();
 }
 
 void snapshot_queue(struct snapshots *snapshots, struct buffer *out, uint64_t keys)
