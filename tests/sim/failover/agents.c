@@ -1,4 +1,5 @@
 /* The host of a voter. It elects no leader: any agent that sees a quorum may act as one. */
+#include "failover/message.h"
 #include "world.h"
 
 #define POLL_MS 150
@@ -64,6 +65,33 @@ static void on_reply(struct process *process, const struct event *event)
 		poll_node(agent, event->from);
 }
 
+/* Two faults that lose a write too seldom for seeds to find, and so are checked where they begin.
+ */
+static void check_status(const struct node *node, struct span bytes)
+{
+	struct group_record record;
+	struct status status;
+
+	ASSERT(message_read(bytes, MESSAGE_STATUS, &status, &record));
+	if (node->is_loading && (status.flags & STATUS_READY))
+		world_fail(node->process.world,
+			   "a node that is loading offers itself for election");
+}
+
+static void check_poll(const struct agent *agent, struct span bytes)
+{
+	struct group_record claimed, on_disk = { 0 };
+	struct voter_state state;
+	struct poll poll;
+
+	ASSERT(message_read(bytes, MESSAGE_POLL, &poll, &claimed));
+	ASSERT(!agent->disk.len ||
+	       message_read(buffer_span(&agent->disk), MESSAGE_VOTER_STATE, &state, &on_disk));
+	if (poll.flags & POLL_STORED && !stamp_equal(claimed.stamp, on_disk.stamp))
+		world_fail(agent->process.world,
+			   "a voter vouches for a record that its disk lacks");
+}
+
 static void on_poll(struct process *process, const struct event *event)
 {
 	struct node *node = CONTAINER_OF(process, struct node, process);
@@ -73,6 +101,7 @@ static void on_poll(struct process *process, const struct event *event)
 	reply->life = event->value;
 	ASSERT(member_poll(node->member, buffer_span(&event->bytes), process_clock_ms(process),
 			   &reply->bytes) == 0);
+	check_status(node, buffer_span(&reply->bytes));
 	reply->value = node->follows + 1;
 	reply->link = node->follows != NOBODY || !member_outlook(node->member)->is_fenced;
 	clients_release(node);
@@ -92,6 +121,7 @@ static void poll_node(struct agent *agent, int index)
 	agent->polled_ms[index] = now_ms;
 	agent->is_hurried[index] = false;
 	voter_request(agent->voter, node_addresses[index], now_ms, &event->bytes);
+	check_poll(agent, buffer_span(&event->bytes));
 }
 
 void agent_lead(struct agent *agent)
