@@ -20,7 +20,8 @@ static void write_output(void *argument)
 		snapshot_fail(snapshot,
 			      snapshot->ops->write(snapshot, buffer_span(&output->bytes)));
 
-	size_t queued_bytes = output->snapshots->queued_bytes -= output->bytes.capacity;
+	size_t queued_bytes =
+		atomic_fetch_sub(&output->snapshots->queued_bytes, output->bytes.capacity);
 
 	output->snapshots->node->uncounted_bytes -= output->bytes.capacity;
 	buffer_free(&output->bytes);
