@@ -53,9 +53,10 @@ static uint64_t weigh_databases(const struct keyspace *keyspace, bool timed_only
 	return total;
 }
 
-/* Adds up to `wanted` entries of one database. The call keeps their slots. */
+/* Adds up to `wanted` entries of one database. The call keeps their slots. `busy` counts lost
+ * samples. */
 static size_t sample(struct call *call, unsigned db, uint64_t total, bool timed_only,
-		     struct candidate *found, size_t wanted)
+		     struct candidate *found, size_t wanted, size_t *busy)
 {
 	struct worker *worker = call->worker;
 	const struct database *database = keyspace_database(call->node->keyspace, db);
@@ -67,8 +68,10 @@ static size_t sample(struct call *call, unsigned db, uint64_t total, bool timed_
 
 		if (slot < 0)
 			break;
-		if (!call_try_take(call, slot))
+		if (!call_try_take(call, slot)) {
+			*busy += per_slot;
 			continue;
+		}
 		for (size_t i = 0; i < per_slot && count < wanted; i++) {
 			const struct entry *entry = table_random(&database->shelves[slot].table,
 								 &worker->random, timed_only);
@@ -82,7 +85,7 @@ static size_t sample(struct call *call, unsigned db, uint64_t total, bool timed_
 }
 
 static size_t sample_all(struct call *call, uint64_t weight, bool timed_only,
-			 struct candidate *found, size_t wanted)
+			 struct candidate *found, size_t wanted, size_t *busy)
 {
 	const struct keyspace *keyspace = call->node->keyspace;
 	uint64_t next = random_below(&call->worker->random, weight), seen = 0;
@@ -97,7 +100,7 @@ static size_t sample_all(struct call *call, uint64_t weight, bool timed_only,
 			share++;
 		if (share)
 			count += sample(call, db, timed_only ? totals.timed : totals.keys,
-					timed_only, found + count, share);
+					timed_only, found + count, share, busy);
 	}
 	return count;
 }
@@ -127,9 +130,13 @@ bool eviction_round(struct worker *worker, const struct eviction *settings, size
 	struct candidate candidates[ROUND_VICTIMS * EVICTION_SAMPLES_MAX];
 	struct call call = call_begin(worker);
 	size_t samples = is_random(policy) ? 1 : settings->samples;
-	size_t count =
-		sample_all(&call, weight, is_volatile(policy), candidates, ROUND_VICTIMS * samples);
+	size_t busy = 0;
+	size_t count = sample_all(&call, weight, is_volatile(policy), candidates,
+				  ROUND_VICTIMS * samples, &busy);
 
+	/* If a slot with much of the data is held elsewhere, the other keys must not pay for it. */
+	if (busy > count / 3)
+		count = 0;
 	for (size_t i = 0; i < count; i++)
 		candidates[i].score = score(&call, policy, candidates[i].entry);
 	for (size_t victims = howmany(MIN(count, weight), samples); victims; victims--) {
