@@ -17,7 +17,15 @@ from waiting import wait_until
 def embedded(group, **settings):
     for _ in range(3):
         group.add_node(agent=True, **settings)
-    return group.settle()
+    primary = group.settle().nodes[0]
+
+    def set_is_whole():
+        info = ask(primary, "INFO", "replication") or b""
+        return b"in_sync_nodes:3" in info or b"failover_guarantee:none" in info
+
+    # Until a replica is in the set, the group rightly waits for a lost primary.
+    wait_until(set_is_whole, "the whole in-sync set")
+    return group
 
 
 def attempt(action):
