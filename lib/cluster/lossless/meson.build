@@ -1,0 +1,1 @@
+cluster_sources += files()
