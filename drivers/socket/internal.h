@@ -39,10 +39,11 @@ struct socket_driver {
 	struct connections released; /* an event of an unfinished poll may still point to them */
 	STAILQ_HEAD(, connection) changed; /* those that finish() has to look at */
 
-	/* The first lcore accepts, and passes sockets to the others through their pipes. */
+	/* The first lcore accepts for all, and passes sockets to the others through their pipes. */
 	struct watch arrivals;
 	int arrival_pipe[2];
 	uint64_t accept_again_ns; /* UINT64_MAX unless accepting has failed */
+	uint64_t next_warning_ns;
 
 	struct {
 		SOCKET_COUNTERS(COUNTER_FIELD)
@@ -54,7 +55,6 @@ struct socket_network {
 	unsigned lcore_count;
 	SLIST_HEAD(, listener) listeners;
 	unsigned next_lcore;
-	uint64_t next_warning_ns;
 };
 
 static inline struct socket_driver *socket_driver_of(const struct driver *driver)

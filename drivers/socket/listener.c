@@ -15,7 +15,9 @@ struct listener {
 	SLIST_ENTRY(listener) link;
 	const struct stream_handler *handler;
 	int fd;
-	char *path; /* of a Unix socket; absolute, since the working directory may change */
+	struct socket_driver *accepter;
+	bool pinned; /* its accepter keeps every connection */
+	char *path;  /* of a Unix socket; absolute, since the working directory may change */
 };
 
 /* Far smaller than PIPE_BUF, so it crosses a pipe whole. */
@@ -80,7 +82,8 @@ static void watch_listeners(struct socket_driver *driver, uint32_t events)
 	struct listener *listener;
 
 	SLIST_FOREACH(listener, &driver->network->listeners, link)
-		socket_watch(driver, EPOLL_CTL_MOD, listener->fd, &listener->watch, events);
+		if (listener->accepter == driver)
+			socket_watch(driver, EPOLL_CTL_MOD, listener->fd, &listener->watch, events);
 }
 
 /* Without a descriptor to spare, a listener stays readable, and watching it would spin. */
@@ -89,9 +92,9 @@ static void suspend_listeners(struct socket_driver *driver, int error)
 	counter_add(&driver->counters.accept_failures, 1);
 	watch_listeners(driver, 0);
 	driver->accept_again_ns = driver->now_ns + ACCEPT_RETRY_NS;
-	if (driver->now_ns < driver->network->next_warning_ns)
+	if (driver->now_ns < driver->next_warning_ns)
 		return;
-	driver->network->next_warning_ns = driver->now_ns + WARNING_INTERVAL_NS;
+	driver->next_warning_ns = driver->now_ns + WARNING_INTERVAL_NS;
 	logger_print(LOGGER_WARNING, "New connections have to wait: %s%s", strerror(error),
 		     error == EMFILE ? ". Raise the limit with ulimit -n" : "");
 }
@@ -116,7 +119,13 @@ static void accept_some(struct socket_driver *driver, struct watch *watch, UNUSE
 				suspend_listeners(driver, errno);
 			return;
 		}
-		deal(driver, &(struct arrival){ listener->handler, endpoint_address(&peer), fd });
+
+		struct arrival arrival = { listener->handler, endpoint_address(&peer), fd };
+
+		if (listener->pinned)
+			connection_adopt(driver, fd, &arrival.peer, arrival.handler);
+		else
+			deal(driver, &arrival);
 	}
 }
 
@@ -179,13 +188,16 @@ int listener_open(struct network *base, const struct listen_options *options)
 
 	struct listener *listener = mem_alloc(sizeof(*listener));
 
-	*listener = (struct listener){ { accept_some }, .handler = options->handler, .fd = fd };
+	*listener = (struct listener){
+		{ accept_some }, .handler = options->handler, .fd = fd, .pinned = options->pinned
+	};
+	listener->accepter = socket_driver_of(base->drivers[options->pinned ? options->lcore : 0]);
 
 	int error = start_listening(listener, &endpoint, options);
 
 	if (!error)
-		error = socket_watch(socket_driver_of(base->drivers[0]), EPOLL_CTL_ADD, fd,
-				     &listener->watch, EPOLLIN);
+		error = socket_watch(listener->accepter, EPOLL_CTL_ADD, fd, &listener->watch,
+				     EPOLLIN);
 	if (error)
 		listener_close(listener);
 	else

@@ -94,9 +94,14 @@ int engine_start(struct engine *engine, struct buffer *error)
 		return result;
 	lcores_avoid(&engine->lcores);
 	node->identity.unix_socket = engine->settings.unix_socket;
+	engine_reserve_control_port(engine, engine->agent_port);
 	result = node_start(node, &engine->lcores, error);
 	if (!result)
+		result = engine_open_networks(engine, error);
+	if (!result)
 		result = engine_listen(engine, error);
+	if (!result)
+		result = engine_check_listening(engine, error);
 	if (!result && engine->agent_port)
 		result = engine_start_agent(engine, error);
 	if (result)
@@ -135,7 +140,8 @@ void engine_wait(struct engine *engine)
 {
 	engine_join(engine);
 	node_finish(engine->node);
-	close_network(&engine->agent_sockets);
+	while (engine->control_network_count)
+		close_network(&engine->control_networks[--engine->control_network_count]);
 	close_network(&engine->port);
 	close_network(&engine->sockets);
 }

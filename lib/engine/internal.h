@@ -3,6 +3,7 @@
 #include "engine/engine.h"
 
 #define BIND_ADDRESSES_MAX 16
+#define CONTROL_PORTS_MAX 4
 
 struct bind_list {
 	unsigned count;
@@ -22,16 +23,61 @@ struct engine {
 	struct engine_settings settings;
 	struct node *node;
 	struct lcores lcores;
-	struct network *sockets, *port, *agent_sockets;
-	int agent_port;		  /* 0 without an agent */
-	uint16_t kernel_ports[2]; /* served on the DPDK address by the kernel; ends with 0 */
-	struct address first_listener;
+	struct network *sockets, *port;
+	struct network *control_networks[CONTROL_PORTS_MAX];
+	unsigned control_network_count;
+	int agent_port; /* 0 without an agent */
+	/* Served on the DPDK address by the kernel; ends with 0. */
+	uint16_t kernel_ports[CONTROL_PORTS_MAX + 1];
+	struct address first_listener; /* of the lcores' kernel TCP listeners */
+	unsigned listener_count;
+	bool port_listens;
 	struct lcore_threads *threads;
+};
+
+/* A TCP port and who serves it. */
+struct service {
+	const char *port_setting; /* what an error tells the user to change */
+	uint16_t port;		  /* 0 opens nothing */
+	const struct stream_handler *handler;
+	bool pinned; /* as in struct listen_options */
+	unsigned lcore;
+};
+
+struct bound {
+	unsigned count;
+	struct address addresses[BIND_ADDRESSES_MAX];
 };
 
 extern const struct setting engine_setting_rows[];
 
-/* Opens the DPDK port, if there is one, and every listener. */
+/* bind.c */
+struct listen_options engine_listen_options(const struct engine *engine,
+					    const struct service *service);
+int engine_bind(const struct engine *engine, struct network *network, const struct service *service,
+		struct bound *bound, struct buffer *error);
+
+/* listen.c, in this order */
+int engine_open_networks(struct engine *engine, struct buffer *error);
+/* `port` and `unixsocket`. */
 int engine_listen(struct engine *engine, struct buffer *error);
-/* After that, if there is a node: opens the sentinel agent's listeners, and starts it. */
+/* On the addresses of `bind`, and on the DPDK port. */
+int engine_listen_for_lcores(struct engine *engine, const struct service *service,
+			     struct buffer *error);
+int engine_check_listening(const struct engine *engine, struct buffer *error);
+
+/* control.c */
+/* Before the networks open: the DPDK port passes this TCP port to the kernel. 0 is ignored. */
+void engine_reserve_control_port(struct engine *engine, uint16_t port);
+/* Kernel sockets for one control thread, closed after the features have stopped. NULL on error. */
+struct network *engine_control_network(struct engine *engine, struct buffer *error);
+/* On the addresses of `bind`, and on the DPDK port's. */
+int engine_listen_for_control(const struct engine *engine, struct network *network,
+			      const struct service *service, struct buffer *error);
+/* Zeroed without a DPDK port. */
+struct address engine_dpdk_address(const struct engine *engine, uint16_t port);
+/* Where a control thread can dial its own node, since the host cannot reach its DPDK port. */
+struct address engine_kernel_address(const struct engine *engine);
+
+/* agent.c: after the node's listeners, if there is a node. */
 int engine_start_agent(struct engine *engine, struct buffer *error);

@@ -1,5 +1,12 @@
 engine_needs = [replication, sentinel, socket_driver, dpdk_driver]
+engine_sources = files(
+  'agent.c',
+  'bind.c',
+  'control.c',
+  'engine.c',
+  'listen.c',
+  'settings.c',
+)
 engine = declare_dependency(
   dependencies: engine_needs,
-  link_with: static_library('engine', files('engine.c', 'listen.c', 'settings.c'),
-                            dependencies: engine_needs))
+  link_with: static_library('engine', engine_sources, dependencies: engine_needs))

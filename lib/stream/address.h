@@ -23,3 +23,8 @@ int address_parse(struct address *address, const char *ip, uint16_t port);
 
 /* "192.0.2.5:6379" or "[::1]:6379". Returns `text`. */
 char *address_format(const struct address *address, char text[ADDRESS_TEXT_MAX]);
+
+static inline bool address_is_wildcard(const struct address *address)
+{
+	return memcmp(address->ip, (uint8_t[sizeof(address->ip)]){ 0 }, sizeof(address->ip)) == 0;
+}
