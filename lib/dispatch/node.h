@@ -70,7 +70,9 @@ enum gate_keeper {
 /* What the engine tells the node about the process. */
 struct node_identity {
 	char run_id[41];
-	int64_t port;
+	int64_t port, tls_port; /* 0 for none */
+	/* Whether links to a primary, and to the cluster, use TLS. Other threads read them too. */
+	_Atomic bool tls_replication, tls_cluster;
 	const char *unix_socket;
 	const char *parser_name;
 	uint64_t started_ns; /* monotonic */
