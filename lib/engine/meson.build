@@ -1,4 +1,4 @@
-engine_needs = [replication, sentinel, socket_driver, dpdk_driver]
+engine_needs = [replication, sentinel, cluster, socket_driver, dpdk_driver]
 engine_sources = files(
   'agent.c',
   'bind.c',
