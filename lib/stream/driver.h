@@ -78,6 +78,8 @@ struct listen_options {
 	unsigned permissions;	/* of `path`; 0 leaves them to the umask */
 	unsigned backlog;
 	const struct stream_handler *handler;
+	bool pinned; /* every connection goes to `lcore` */
+	unsigned lcore;
 };
 
 /* How an idle lcore may wait for a driver. */
@@ -114,7 +116,7 @@ struct driver {
 struct network;
 
 struct network_ops {
-	/* Accepts on every lcore, spreading the connections. Before the lcores start. */
+	/* Accepts on every lcore, spreading the connections, or on one. Before the lcores start. */
 	int (*listen)(struct network *network, const struct listen_options *options);
 	/* After the lcores stop: resets or closes what is still open, calling no handler. */
 	void (*destroy)(struct network *network);
