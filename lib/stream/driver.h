@@ -44,6 +44,8 @@ struct stream_ops {
 	 */
 	void (*close)(struct stream *stream);
 	void (*abort)(struct stream *stream);
+	/* Only on a secure stream: the user that the peer's certificate logs in, or NULL. */
+	const char *(*certified_user)(const struct stream *stream);
 };
 
 /* The driver allocates it, as part of its own record of the connection. */
@@ -56,6 +58,7 @@ struct stream {
 	struct address local, peer;
 	int fd;	       /* -1 without a kernel socket */
 	bool loopback; /* the kernel vouches that the peer is on this host */
+	bool secure;   /* TLS carries it: opened() follows the handshake, and the bytes are plain */
 };
 
 /* Lets the driver send the outbox up to `position`. */
@@ -72,6 +75,12 @@ static inline void stream_send(struct stream *stream)
 	stream_send_until(stream, outbox_end(&stream->out));
 }
 
+enum listen_security {
+	LISTEN_PLAIN,
+	LISTEN_TLS,	   /* asks for a certificate as `tls-auth-clients` says */
+	LISTEN_TLS_MUTUAL, /* always needs one */
+};
+
 struct listen_options {
 	struct address address; /* a DPDK port has one address, and takes only the port from this */
 	const char *path;	/* with ADDRESS_UNIX */
@@ -80,6 +89,7 @@ struct listen_options {
 	const struct stream_handler *handler;
 	bool pinned; /* every connection goes to `lcore` */
 	unsigned lcore;
+	enum listen_security security; /* other than plain, only on a network that has TLS */
 };
 
 /* How an idle lcore may wait for a driver. */
@@ -103,6 +113,9 @@ struct driver_ops {
 	/* Starts to connect: the handler later gets opened() or ended(). NULL sets errno. */
 	struct stream *(*connect)(struct driver *driver, const struct address *peer,
 				  const struct stream_handler *handler, void *owner);
+	/* The same through TLS, where a failed handshake gives -EPROTO. NULL without that layer. */
+	struct stream *(*connect_secure)(struct driver *driver, const struct address *peer,
+					 const struct stream_handler *handler, void *owner);
 	/* Adds the driver's counters. From any thread. */
 	void (*report)(const struct driver *driver, struct tally *tally);
 };
@@ -112,6 +125,19 @@ struct driver {
 	void *owner;	      /* what accepted streams start with; set by the user */
 	unsigned keepalive_s; /* idle time before probing a new stream's peer; 0 for never */
 };
+
+/* Either may be written to at once: the bytes wait for the connection, and for the handshake. */
+static inline struct stream *driver_connect(struct driver *driver, const struct address *peer,
+					    bool secure, const struct stream_handler *handler,
+					    void *owner)
+{
+	if (secure && !driver->ops->connect_secure) {
+		errno = EPROTONOSUPPORT;
+		return NULL;
+	}
+	return (secure ? driver->ops->connect_secure : driver->ops->connect)(driver, peer, handler,
+									     owner);
+}
 
 struct network;
 
