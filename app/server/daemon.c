@@ -1,7 +1,5 @@
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/base.h"
@@ -47,25 +45,4 @@ void daemon_ready(void)
 		logger_print(LOGGER_VERBOSE, "The parent process did not wait for the start");
 	close(ready_fd);
 	ready_fd = -1;
-}
-
-/* The protocol is one datagram; see sd_notify(3). */
-void daemon_notify_systemd(const char *state)
-{
-	const char *path = getenv("NOTIFY_SOCKET");
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
-
-	if (!path || strlen(path) >= sizeof(address.sun_path))
-		return;
-	span_copy(address.sun_path, span_of(path));
-	if (path[0] == '@')
-		address.sun_path[0] = '\0';
-
-	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-
-	if (fd < 0 || sendto(fd, state, strlen(state), 0, (struct sockaddr *)&address,
-			     offsetof(struct sockaddr_un, sun_path) + strlen(path)) < 0)
-		logger_print(LOGGER_WARNING, "Cannot notify systemd: %s", strerror(errno));
-	if (fd >= 0)
-		close(fd);
 }

@@ -7,6 +7,3 @@
  */
 int daemon_detach(void);
 void daemon_ready(void);
-
-/* Sends a state such as "READY=1" to systemd, if that is listening. */
-void daemon_notify_systemd(const char *state);

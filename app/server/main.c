@@ -83,13 +83,14 @@ static int serve(struct engine *engine, struct buffer *error)
 		logger_print(LOGGER_NOTICE,
 			     "Shrike " SHRIKE_VERSION ": port %" PRId64 ", lcores %u, parser %s",
 			     node->identity.port, node->worker_count, node->identity.parser_name);
-	process_write_pid();
+	process_begin();
 	if (sentinel_is_alone(node) || persist_await_start(node)) {
 		/* Container images and test tools wait for these words. */
 		logger_print(LOGGER_NOTICE, "Ready to accept connections");
 		process_announce();
 	}
 	engine_join(engine);
+	process_announce_stop();
 	pthread_kill(watcher, SIGINT);
 	pthread_join(watcher, NULL);
 	engine_wait(engine);

@@ -1,2 +1,2 @@
-executable('shrike-server', files('daemon.c', 'main.c', 'process.c'),
-  dependencies: engine, install: true)
+server_program = executable('shrike-server', files('daemon.c', 'main.c', 'process.c'),
+  dependencies: [engine, dependency('libsystemd')], install: true)

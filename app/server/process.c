@@ -5,6 +5,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <systemd/sd-daemon.h>
+
 #include "daemon.h"
 #include "process.h"
 #include "sentinel/sentinel.h"
@@ -83,6 +85,14 @@ static bool is_supervised(void)
 	       (process.supervisor == SUPERVISOR_AUTO && getenv("NOTIFY_SOCKET"));
 }
 
+static void tell_supervisor(const char *state)
+{
+	int result = is_supervised() ? sd_notify(false, state) : 0;
+
+	if (result < 0)
+		logger_print(LOGGER_WARNING, "Cannot notify systemd: %s", strerror(-result));
+}
+
 /* Takes all the open files that it may, so that `maxclients` can grow later. */
 static rlim_t raise_file_limit(rlim_t wanted)
 {
@@ -157,8 +167,9 @@ static bool write_pid_file(void)
 	return fclose(file) == 0 && realpath(process.pid_path, process.written_pid_path);
 }
 
-void process_write_pid(void)
+void process_begin(void)
 {
+	tell_supervisor("STATUS=Loading the data");
 	if (*process.pid_path && !write_pid_file())
 		logger_print(LOGGER_WARNING, "Cannot write the pidfile %s: %s", process.pid_path,
 			     strerror(errno));
@@ -166,9 +177,13 @@ void process_write_pid(void)
 
 void process_announce(void)
 {
-	if (is_supervised())
-		daemon_notify_systemd("READY=1");
+	tell_supervisor("STATUS=Ready to accept connections\nREADY=1");
 	daemon_ready();
+}
+
+void process_announce_stop(void)
+{
+	tell_supervisor("STATUS=Stopping\nSTOPPING=1");
 }
 
 void process_retire(void)

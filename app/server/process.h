@@ -7,8 +7,11 @@ void process_add_settings(struct config *config);
 
 /* Once the settings are read, and before any thread starts: it may fork. */
 int process_prepare(struct node *node, struct buffer *error);
-void process_write_pid(void);
-/* The listeners are open, and the data is loaded. */
+/* The listeners are open: writes the pid file. */
+void process_begin(void);
+/* The data is loaded too. */
 void process_announce(void);
-/* Undoes process_write_pid(). */
+/* The shutdown can no longer be called off. */
+void process_announce_stop(void);
+/* Undoes process_begin(). */
 void process_retire(void);

@@ -1,10 +1,12 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <syslog.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/base.h"
+#include "base/logger_syslog.h"
 
 #define MESSAGE_BYTES_MAX 1024
 #define QUEUED_LINES_MAX 10000
@@ -18,6 +20,7 @@ struct line {
 static struct {
 	struct background *writer;
 	char *path;
+	bool to_syslog;
 	_Atomic enum logger_level level;
 	_Atomic char role;
 	_Atomic uint64_t dropped;
@@ -27,6 +30,9 @@ static int open_file(const char *path)
 {
 	return open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0644);
 }
+
+static const int syslog_priorities[] = { LOG_DEBUG, LOG_INFO, LOG_NOTICE, LOG_WARNING,
+					 LOG_WARNING };
 
 /* Allocates nothing, so that it can report that memory has run out. */
 static void write_line(const struct line *line)
@@ -38,6 +44,8 @@ static void write_line(const struct line *line)
 	strftime(date, sizeof(date), "%d %b %Y %H:%M:%S", localtime_r(&seconds, &(struct tm){ 0 }));
 	for (const uint8_t *c = (const uint8_t *)line->message; *c; c++)
 		len += sprintf(text + len, *c < ' ' || *c == 0x7f ? "\\x%02x" : "%c", *c);
+	if (logger.to_syslog)
+		syslog(syslog_priorities[line->level], "%.*s", (int)len, text);
 
 	/* Opening for each line lets logrotate move the file with no signal. */
 	bool to_file = logger.path && *logger.path;
@@ -80,6 +88,12 @@ int logger_open(const char *path)
 	return 0;
 }
 
+void logger_copy_to_syslog(const char *ident, int facility)
+{
+	openlog(ident, LOG_PID | LOG_NDELAY, facility);
+	logger.to_syslog = true;
+}
+
 void logger_close(void)
 {
 	if (logger.writer)
@@ -87,6 +101,7 @@ void logger_close(void)
 	mem_free(logger.path);
 	logger.writer = NULL;
 	logger.path = NULL;
+	logger.to_syslog = false;
 }
 
 void logger_set_level(enum logger_level level)

@@ -65,8 +65,12 @@ def test_systemd_is_told_when_it_is_ready(start_node, tmp_path):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as supervisor:
         supervisor.bind(path := str(tmp_path / "notify"))
         supervisor.settimeout(20)
-        start_node(prefix=["env", f"NOTIFY_SOCKET={path}"], supervised="auto", daemonize="yes")
-        assert supervisor.recv(100) == b"READY=1"
+        node = start_node(prefix=["env", f"NOTIFY_SOCKET={path}"], supervised="auto",
+                          daemonize="yes")
+        assert supervisor.recv(100) == b"STATUS=Loading the data"
+        assert supervisor.recv(100).endswith(b"\nREADY=1")
+        node.stop()
+        assert supervisor.recv(100).endswith(b"\nSTOPPING=1")
 
 
 @pytest.mark.variants("sockets-4", "dpdk-4")
