@@ -65,6 +65,8 @@ static uint64_t upkeep(struct worker *worker)
 {
 	uint64_t survey_ns = info_survey_clients(worker), rates_ns = info_sample_rates(worker);
 
+	if (worker->index == 0)
+		oom_tend(worker->node);
 	return MIN(survey_ns, rates_ns);
 }
 

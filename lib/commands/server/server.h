@@ -1,6 +1,7 @@
 /* Commands about the node as a whole. */
 #pragma once
 
+#include "commands/server/oom.h"
 #include "dispatch/dispatch.h"
 
 /* The Redis whose behaviour Shrike follows. Clients branch on it. */
@@ -63,6 +64,7 @@ struct server {
 	int protected_configs; /* enum permission */
 	struct percentiles percentiles;
 	struct rates rates;
+	struct oom oom;
 };
 
 static inline struct server *server_of(const struct node *node)
