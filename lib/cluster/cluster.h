@@ -17,7 +17,6 @@ extern const struct feature cluster_feature;
 
 struct cluster_settings {
 	bool enabled;
-	bool reads_when_down, shard_pubsub_when_down;
 	int endpoint_kind; /* enum endpoint_kind */
 	char *config_file;
 	int64_t bus_port;

@@ -1,5 +1,10 @@
-cluster_needs = [replication]
-cluster_sources = files('view.c')
+cluster_topology_sources = files(
+  'view.c', 'topology/adoption.c', 'topology/election.c', 'topology/gossip.c',
+  'topology/handover.c', 'topology/health.c', 'topology/links.c', 'topology/nodes_file.c',
+  'topology/peers.c', 'topology/receive.c', 'topology/send.c', 'topology/slots.c',
+  'topology/topology.c', 'topology/wire.c')
+cluster_needs = [replication, sentinel]
+cluster_sources = cluster_topology_sources
 # Each adds to the two lists above.
 subdir('route')
 subdir('lossless')

@@ -28,6 +28,9 @@ struct cluster_node {
 	char ip[CLUSTER_IP_BYTES];
 	char hostname[CLUSTER_NAME_BYTES], human_name[CLUSTER_NAME_BYTES];
 	uint16_t plain_port, tls_port, bus_port; /* 0 for none */
+	uint16_t shard_port;			 /* the first of `shard_count`, or 0 */
+	uint8_t shard_count;
+	bool is_shrike; /* as its last message showed; false until there has been one */
 	uint16_t flags;
 	uint16_t slot_count;
 	uint64_t config_epoch;
@@ -76,5 +79,26 @@ static inline uint16_t cluster_node_port(const struct cluster_node *node, bool t
 	return tls ? node->tls_port : node->plain_port;
 }
 
+/* Adjacent slots with one owner. */
+struct slot_range {
+	uint16_t first, last, owner;
+};
+
+/* Appends every assigned range, in order. Returns their number. */
+size_t cluster_view_ranges(const struct cluster_view *view, struct buffer *ranges);
+
+struct node_listing {
+	bool tls;      /* which port follows the address */
+	bool for_file; /* as nodes.conf has them: with further fields, and without handshakes */
+	uint16_t only_replicas_of; /* an index, or CLUSTER_NOBODY for every node */
+};
+
 /* The lines of CLUSTER NODES. */
-void cluster_view_describe(const struct cluster_view *view, bool tls, struct buffer *text);
+void cluster_view_describe(const struct cluster_view *view, struct node_listing listing,
+			   struct buffer *text);
+/* The flag that has this name in such a line, or 0. */
+unsigned cluster_flag_named(struct span name);
+
+bool cluster_is_id(struct span text);
+/* Whether the text is safe in a line of CLUSTER NODES, as an address or a name. It may be empty. */
+bool cluster_is_word(struct span text, size_t bytes_max);
