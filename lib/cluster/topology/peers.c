@@ -94,15 +94,22 @@ static void leave_primary(struct topology *topology, struct cluster_peer *replic
 	primary->node.flags &= ~CLUSTER_ADOPTABLE;
 }
 
+/* `heir` may be NULL. */
+static void pass_on_marks(struct topology *topology, const struct cluster_peer *former,
+			  struct cluster_peer *heir)
+{
+	for (unsigned slot = 0; slot < SLOT_COUNT; slot++) {
+		if (topology->migrating_to[slot] == former)
+			topology->migrating_to[slot] = heir;
+		if (topology->importing_from[slot] == former)
+			topology->importing_from[slot] = heir;
+	}
+}
+
 static void erase_mentions(struct topology *topology, struct cluster_peer *gone)
 {
 	slots_transfer(topology, gone, NULL);
-	for (unsigned slot = 0; slot < SLOT_COUNT; slot++) {
-		if (topology->migrating_to[slot] == gone)
-			topology->migrating_to[slot] = NULL;
-		if (topology->importing_from[slot] == gone)
-			topology->importing_from[slot] = NULL;
-	}
+	pass_on_marks(topology, gone, NULL);
 	FOR_EACH_PEER(peer, topology) {
 		suspicion_withdraw(peer, gone);
 		if (peer->primary == gone)
@@ -193,6 +200,7 @@ void peer_make_primary(struct topology *topology, struct cluster_peer *peer)
 	if (peer->primary) {
 		peer->node.flags |= CLUSTER_ADOPTABLE;
 		peer->promoted_ms = topology->now_ms;
+		pass_on_marks(topology, peer->primary, peer);
 	}
 	leave_primary(topology, peer);
 	peer->node.flags = (peer->node.flags & ~CLUSTER_REPLICA) | CLUSTER_PRIMARY;

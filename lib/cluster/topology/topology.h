@@ -23,6 +23,7 @@ struct topology_options {
 struct own_data {
 	uint64_t offset;	  /* of replication, in Redis's units */
 	int64_t primary_heard_ms; /* when a replica's link last worked; 0 for never */
+	int64_t ping_period_ms;	  /* of that link */
 	bool paused; /* writes are held, as `holds_writes` asks, so `offset` is final */
 };
 
