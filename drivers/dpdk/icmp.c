@@ -46,8 +46,11 @@ static void heed_too_big(struct lane *lane, struct rte_mbuf *mbuf,
 {
 	const struct icmp_header *icmp = ip_payload(frame_ip(mbuf));
 	const struct rte_tcp_hdr *tcp = ip_payload(quoted);
-	unsigned owner = steering_owner(&lane->interface->port.steering, quoted->dst_addr,
-					tcp->dst_port, tcp->src_port);
+	enum port_use use = interface_port_use(lane->interface, ntohs(tcp->src_port));
+	unsigned owner = use >= PORT_PINNED
+				 ? use - PORT_PINNED
+				 : steering_owner(&lane->interface->port.steering, quoted->dst_addr,
+						  tcp->dst_port, tcp->src_port);
 	struct tcp_segment segment = {
 		.bytes = tcp,
 		.source_ip = &quoted->src_addr,

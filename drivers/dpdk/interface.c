@@ -4,6 +4,7 @@
 #include "dpdk/dpdk.h"
 #include "dpdk/eal.h"
 #include "dpdk/exception.h"
+#include "dpdk/flow_rule.h"
 #include "dpdk/fragments.h"
 #include "dpdk/refuse.h"
 
@@ -20,19 +21,37 @@ static struct interface *interface_of(struct network *network)
 	return CONTAINER_OF(network, struct interface, network);
 }
 
+static void pin_in_hardware(struct interface *interface, uint16_t port, const struct lane *lane)
+{
+	const char *refusal = flow_rule_add(&interface->port, ADDRESS_IPV4, port, lane->queue->id);
+
+	if (!refusal || interface->refuses_rules)
+		return;
+	interface->refuses_rules = true;
+	logger_print(LOGGER_NOTICE,
+		     "The NIC cannot steer TCP port %u to one queue (%s), so the lcores do it",
+		     port, refusal);
+}
+
 static int interface_listen(struct network *network, const struct listen_options *options)
 {
 	struct interface *interface = interface_of(network);
 	uint16_t port = options->address.port;
 	enum port_use use = interface_port_use(interface, port);
-	int result = use == PORT_LISTENING || use == PORT_KERNEL_SERVES ? -EADDRINUSE : 0;
+	int result = use == PORT_FREE || use == PORT_KERNEL_OPENED ? 0 : -EADDRINUSE;
 
+	ASSERT(!options->pinned || options->lcore < interface->lane_count);
 	for (unsigned i = 0; i < interface->lane_count && result == 0; i++)
-		result = tcp_listen(interface->lanes[i]->tcp, port, options->backlog,
-				    options->handler);
-	if (result == 0)
-		interface->port_uses[port] = PORT_LISTENING;
-	return result;
+		if (!options->pinned || i == options->lcore)
+			result = tcp_listen(interface->lanes[i]->tcp, port, options->backlog,
+					    options->handler);
+	if (result < 0)
+		return result;
+	interface->port_uses[port] =
+		options->pinned ? PORT_PINNED + options->lcore : PORT_LISTENING;
+	if (options->pinned && interface->port.plan.rss)
+		pin_in_hardware(interface, port, interface->lanes[options->lcore]);
+	return 0;
 }
 
 static void interface_destroy(struct network *network)

@@ -61,6 +61,7 @@ enum port_use {
 	PORT_LISTENING,	    /* our TCP */
 	PORT_KERNEL_SERVES, /* the kernel */
 	PORT_KERNEL_OPENED, /* the kernel, except for a request to connect */
+	PORT_PINNED,	    /* our TCP on one lane, whose index is added to this */
 };
 
 /* What our TCP keeps for each connection, as its struct tcp_link. */
@@ -77,6 +78,7 @@ struct interface {
 	struct port_range source_ports;
 	struct exception *exception; /* NULL without a TAP */
 	struct fragments *fragments; /* the first lane's */
+	bool refuses_rules;	     /* the NIC has turned one down */
 	unsigned lane_count;
 	struct lane *lanes[LCORES_MAX];
 	struct port port;

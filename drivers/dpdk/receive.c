@@ -66,10 +66,8 @@ static bool tcp_checksum_is_good(const struct rte_mbuf *mbuf, const struct rte_i
 		       0;
 }
 
-static bool is_for_kernel(const struct interface *interface, const struct rte_tcp_hdr *tcp)
+static bool is_for_kernel(enum port_use use, const struct rte_tcp_hdr *tcp)
 {
-	enum port_use use = interface_port_use(interface, ntohs(tcp->dst_port));
-
 	return use == PORT_KERNEL_SERVES ||
 	       (use == PORT_KERNEL_OPENED && !tcp_asks_to_connect(tcp));
 }
@@ -105,12 +103,14 @@ static void sort_tcp(struct lane *lane, struct sorted *sorted, struct rte_mbuf *
 		return;
 	}
 
-	unsigned owner = interface->lane_count == 1
-				 ? lane->index
+	enum port_use use = interface_port_use(interface, ntohs(tcp->dst_port));
+	unsigned owner = interface->lane_count == 1 ? lane->index
+			 : use >= PORT_PINNED
+				 ? use - PORT_PINNED
 				 : steering_owner(&interface->port.steering, ip->src_addr,
 						  tcp->src_port, tcp->dst_port);
 
-	if (UNLIKELY(is_for_kernel(interface, tcp)))
+	if (UNLIKELY(is_for_kernel(use, tcp)))
 		receive_pass_to_kernel(lane, mbuf);
 	else if (owner != lane->index)
 		set_aside(sorted, mbuf, owner);

@@ -72,6 +72,30 @@ static void a_syn_is_answered_by_the_lane_that_owns_it(void **state UNUSED)
 	assert_in_range(wire_count("dpdk_steered") - steered, 8, 24);
 }
 
+static void a_pinned_port_is_answered_by_its_lane_alone(void **state UNUSED)
+{
+	struct network *network = &wire.interface->network;
+
+	for (unsigned lane = 0; lane < WIRE_LANES; lane++) {
+		struct listen_options options = { .address.port = 7100 + lane,
+						  .backlog = 128,
+						  .handler = &wire_handler,
+						  .pinned = true,
+						  .lcore = lane };
+
+		assert_int_equal(network->ops->listen(network, &options), 0);
+		assert_int_equal(network->ops->listen(network, &options), -EADDRINUSE);
+		for (unsigned i = 0; i < 32; i++) {
+			wire_deliver(make_syn(5000 + i, options.address.port));
+			assert_int_equal(sent_tcp(i)->tcp_flags,
+					 RTE_TCP_SYN_FLAG | RTE_TCP_ACK_FLAG);
+			assert_ptr_equal(wire.sent[i]->pool,
+					 wire.interface->lanes[lane]->queue->pool);
+		}
+		wire_forget_sent();
+	}
+}
+
 static void impossible_sources_are_dropped(void **state UNUSED)
 {
 	const char *sources[] = { "127.0.0.1", "0.0.0.0",     "224.0.0.1",	"192.0.2.5",
@@ -340,6 +364,7 @@ int main(void)
 		TEST(the_address_is_announced_at_start),
 		TEST(arp_is_answered_for_our_address_alone),
 		TEST(a_syn_is_answered_by_the_lane_that_owns_it),
+		TEST(a_pinned_port_is_answered_by_its_lane_alone),
 		TEST(impossible_sources_are_dropped),
 		TEST(each_kind_of_damage_has_its_counter),
 		TEST(a_checksum_that_the_nic_vouches_for_is_not_summed),
