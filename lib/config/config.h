@@ -35,6 +35,20 @@ enum setting_flag {
 	SETTING_BINARY = 1 << 6,    /* with SETTING_ONE_WORD: it may hold zero bytes */
 };
 
+/*
+ * For settings that take effect together, after their files are read. CONFIG SET of any of them,
+ * even to its present value, reads the files again, and not on an lcore. Start-up is the owner's.
+ */
+struct setting_loader {
+	/* Copies the values out of their owner, into a new job. */
+	void *(*plan)(void *owner);
+	/* On a control thread. If it fails, with its reason in `error`, nothing changes. */
+	int (*load)(void *job, struct buffer *error);
+	/* Once the values have changed for good, and while no other command runs. */
+	void (*install)(void *job);
+	void (*release)(void *job);
+};
+
 struct setting {
 	const char *name, *alias; /* lower case */
 	const char *help;	  /* one sentence, with no full stop */
@@ -63,6 +77,7 @@ struct setting {
 	 * with its reason in `error`, the old values return and it runs again.
 	 */
 	int (*apply)(void *context, struct buffer *error);
+	const struct setting_loader *loader; /* optional; a config has at most one */
 };
 
 #define SETTING_ROW(row_kind, row_name, row_offset, ...)                                    \
@@ -98,6 +113,7 @@ struct setting {
 
 struct config;
 struct config_draft;
+struct config_load;
 
 /* `context` is passed to every `apply`. */
 struct config *config_create(void *context);
@@ -121,6 +137,17 @@ int config_read_arguments(struct config *config, int count, char *const *argumen
  */
 int config_set(struct config *config, const struct span *words, uint32_t count, bool trusted,
 	       struct buffer *error);
+
+/*
+ * CONFIG SET that names a setting with a loader, in three steps. The first changes nothing, and
+ * returns NULL if config_set() is the one to call: there is no loader, or a mistake to report.
+ */
+struct config_load *config_plan_load(struct config *config, const struct span *words,
+				     uint32_t count, bool trusted);
+/* On any thread. */
+void config_run_load(struct config_load *load);
+/* As config_set(). Frees the load. */
+int config_finish_load(struct config_load *load, struct buffer *error);
 
 /* CONFIG REWRITE, in two steps. The first notes the present values, and does not use the disk. */
 struct config_draft *config_draft(const struct config *config);

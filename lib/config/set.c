@@ -106,6 +106,26 @@ static void restore(const struct changes *changes, bool applied, void *context)
 	buffer_free(&reason);
 }
 
+/* Words the outcome, and frees the changes. */
+static int conclude(struct changes *changes, int status, struct buffer *error)
+{
+	if (status == -ENOENT)
+		buffer_printf(error,
+			      "Unknown option or number of arguments for CONFIG SET - '%.*s'",
+			      SPAN_ARGS(changes->culprit, NAME_SHOWN_MAX));
+	else if (status)
+		buffer_printf(error,
+			      "CONFIG SET failed (possibly related to argument '%.*s') - %.*s",
+			      SPAN_ARGS(changes->culprit, NAME_SHOWN_MAX),
+			      SPAN_ARGS(buffer_span(&changes->reason), KIB));
+
+	for (size_t i = 0; i < changes->count; i++)
+		buffer_free(&changes->list[i].before);
+	mem_free(changes->list);
+	buffer_free(&changes->reason);
+	return status;
+}
+
 int config_set(struct config *config, const struct span *words, uint32_t count, bool trusted,
 	       struct buffer *error)
 {
@@ -120,20 +140,116 @@ int config_set(struct config *config, const struct span *words, uint32_t count, 
 		status = apply(&changes, config->context);
 	if (status)
 		restore(&changes, stored, config->context);
+	return conclude(&changes, status, error);
+}
 
-	if (status == -ENOENT)
-		buffer_printf(error,
-			      "Unknown option or number of arguments for CONFIG SET - '%.*s'",
-			      SPAN_ARGS(changes.culprit, NAME_SHOWN_MAX));
-	else if (status)
-		buffer_printf(error,
-			      "CONFIG SET failed (possibly related to argument '%.*s') - %.*s",
-			      SPAN_ARGS(changes.culprit, NAME_SHOWN_MAX),
-			      SPAN_ARGS(buffer_span(&changes.reason), KIB));
+/* Settings with a loader */
 
-	for (size_t i = 0; i < changes.count; i++)
-		buffer_free(&changes.list[i].before);
-	mem_free(changes.list);
-	buffer_free(&changes.reason);
+struct config_load {
+	struct config *config;
+	const struct setting *row; /* the first with a loader */
+	void *job;
+	struct buffer values; /* of all the loader's settings, as the job has them */
+	struct buffer reason;
+	int status;
+	bool trusted;
+	uint32_t count;
+	struct span words[]; /* and then their bytes */
+};
+
+static const struct config_entry *first_with_loader(const struct changes *changes)
+{
+	for (size_t i = 0; i < changes->count; i++)
+		if (changes->list[i].entry->row->loader)
+			return changes->list[i].entry;
+	return NULL;
+}
+
+/*
+ * Stores the values for a moment, to note those of the loader and, if `job` is given, to plan it.
+ * Returns the first setting with a loader; NULL if there is none, or on a mistake.
+ */
+static const struct setting *rehearse(struct config *config, const struct span *words,
+				      uint32_t count, bool trusted, struct buffer *values,
+				      void **job)
+{
+	struct changes changes = { 0 };
+	const struct config_entry *entry, *first = NULL;
+
+	if (!collect(&changes, config, words, count, trusted))
+		first = first_with_loader(&changes);
+	if (first && store(&changes))
+		first = NULL;
+	if (first && job)
+		*job = first->row->loader->plan((char *)first->field - first->row->offset);
+	TAILQ_FOREACH(entry, &config->entries, link) {
+		if (first && entry->row->loader) {
+			config_entry_format(entry, values);
+			buffer_append(values, SPAN("\0"));
+		}
+	}
+	restore(&changes, false, config->context);
+	conclude(&changes, 0, NULL);
+	return first ? first->row : NULL;
+}
+
+struct config_load *config_plan_load(struct config *config, const struct span *words,
+				     uint32_t count, bool trusted)
+{
+	struct config_load planned = { config, .trusted = trusted, .count = count };
+	size_t bytes = sizeof(planned) + count * sizeof(*words);
+
+	planned.row = rehearse(config, words, count, trusted, &planned.values, &planned.job);
+	if (!planned.row)
+		return NULL;
+	for (uint32_t i = 0; i < count; i++)
+		bytes += words[i].len;
+
+	struct config_load *load = mem_alloc(bytes);
+	char *text = (char *)(load->words + count);
+
+	*load = planned;
+	for (uint32_t i = 0; i < count; i++) {
+		load->words[i] = (struct span){ text, words[i].len };
+		text = span_copy(text, words[i]);
+	}
+	return load;
+}
+
+void config_run_load(struct config_load *load)
+{
+	load->status = load->row->loader->load(load->job, &load->reason);
+}
+
+static bool is_overtaken(const struct config_load *load)
+{
+	struct buffer values = { 0 };
+
+	rehearse(load->config, load->words, load->count, load->trusted, &values, NULL);
+
+	bool differs = !span_equal(buffer_span(&values), buffer_span(&load->values));
+
+	buffer_free(&values);
+	return differs;
+}
+
+int config_finish_load(struct config_load *load, struct buffer *error)
+{
+	int status = load->status;
+
+	if (!status && is_overtaken(load))
+		status = config_refuse(&load->reason,
+				       "another client changed a related setting; try again");
+	if (status)
+		conclude(&(struct changes){ .culprit = span_of(load->row->name),
+					    .reason = load->reason },
+			 -EINVAL, error);
+	else
+		status = config_set(load->config, load->words, load->count, load->trusted, error);
+	if (!status)
+		load->row->loader->install(load->job);
+	load->row->loader->release(load->job);
+	buffer_free(&load->values);
+	mem_free(load);
 	return status;
 }

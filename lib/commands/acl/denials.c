@@ -108,7 +108,8 @@ static void reply_entry(struct call *call, const struct denial_entry *entry)
 	static const char *const reasons[] = { [DENIED_COMMAND] = "command",
 					       [DENIED_KEY] = "key",
 					       [DENIED_CHANNEL] = "channel",
-					       [DENIED_AUTH] = "auth" };
+					       [DENIED_AUTH] = "auth",
+					       [DENIED_CERTIFICATE] = "tls-cert" };
 
 	reply_map(call, 10);
 	reply_text(call, "count");

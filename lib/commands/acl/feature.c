@@ -48,9 +48,10 @@ static void info(struct node *node, const char *section, struct buffer *text)
 			      "acl_access_denied_auth:%" PRIu64 "\r\n"
 			      "acl_access_denied_cmd:%" PRIu64 "\r\n"
 			      "acl_access_denied_key:%" PRIu64 "\r\n"
-			      "acl_access_denied_channel:%" PRIu64 "\r\n",
+			      "acl_access_denied_channel:%" PRIu64 "\r\n"
+			      "acl_access_denied_tls_cert:%" PRIu64 "\r\n",
 			      totals[DENIED_AUTH], totals[DENIED_COMMAND], totals[DENIED_KEY],
-			      totals[DENIED_CHANNEL]);
+			      totals[DENIED_CHANNEL], totals[DENIED_CERTIFICATE]);
 }
 
 static void reset_stats(struct node *node)

@@ -115,13 +115,30 @@ void login_reset(struct session *session, bool closing)
 		assign(session, acl->default_user, !is_open_to_all(acl));
 }
 
+static void log_in_by_certificate(struct session *session, struct span name)
+{
+	struct node *node = session->worker->node;
+	struct user *user = users_find(&acl_of(node)->users, name);
+
+	if (user && user->rights.enabled)
+		assign(session, user, false);
+	else
+		denials_add(&(struct call){ .session = session,
+					    .node = node,
+					    .now_ms = (int64_t)(clock_unix_ns() / NS_PER_MS) },
+			    DENIED_CERTIFICATE, SPAN(""), name);
+}
+
 void login_opened(struct session *session)
 {
 	const struct acl *acl = acl_of(session->worker->node);
+	const struct stream *stream = session->stream;
+	const char *certified = stream->secure ? stream->ops->certified_user(stream) : NULL;
 
 	login_reset(session, false);
-	if (!acl->protected_mode || !acl->default_user->rights.no_password ||
-	    session->stream->loopback)
+	if (certified)
+		log_in_by_certificate(session, span_of(certified));
+	if (!acl->protected_mode || !acl->default_user->rights.no_password || stream->loopback)
 		return;
 	encode_line(
 		session_outbox(session), '-',

@@ -28,6 +28,21 @@ static void reply_outcome(struct call *call, int status, const struct buffer *er
 		reply_ok(call);
 }
 
+static int run_load(struct errand *errand)
+{
+	config_run_load(errand->subject);
+	return 0;
+}
+
+static void finish_load(struct call *call, const struct errand *errand)
+{
+	struct buffer error = { 0 };
+
+	if (call_take_node(call, CMD_FREEZE))
+		reply_outcome(call, config_finish_load(errand->subject, &error), &error);
+	buffer_free(&error);
+}
+
 static void config_set_command(struct call *call)
 {
 	struct config *config = call->node->config;
@@ -40,8 +55,16 @@ static void config_set_command(struct call *call)
 		if (setting && (setting->flags & SETTING_SECRET))
 			call->flags |= CALL_SECRET;
 	}
-	if (call->argc % 2)
+	if (call->argc % 2) {
 		reply_error(call, ERROR_SYNTAX);
+		return;
+	}
+
+	struct config_load *load =
+		config_plan_load(config, call->argv + 2, call->argc - 2, trusted);
+
+	if (load)
+		errand_run(call, (struct errand){ run_load, finish_load, load });
 	else
 		reply_outcome(call,
 			      config_set(config, call->argv + 2, call->argc - 2, trusted, &error),
