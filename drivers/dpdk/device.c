@@ -1,6 +1,10 @@
 #include <dirent.h>
+#include <glob.h>
+#include <ifaddrs.h>
 #include <linux/ethtool.h>
 #include <linux/sockios.h>
+#include <netinet/in.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -31,8 +35,59 @@ static bool find_kind(struct device *device)
 			return true;
 		}
 	}
+
+	struct rte_pci_addr address;
+
 	device->kind = DEVICE_HARDWARE;
-	return rte_pci_addr_parse(device->name, &(struct rte_pci_addr){ 0 }) == 0;
+	if (rte_pci_addr_parse(device->name, &address) != 0)
+		return false;
+	rte_pci_device_name(&address, device->pci_address, sizeof(device->pci_address));
+	return true;
+}
+
+static bool is_routable(const struct sockaddr *address)
+{
+	const struct sockaddr_in6 *six = (const void *)address;
+
+	return address &&
+	       (address->sa_family == AF_INET ||
+		(address->sa_family == AF_INET6 && !IN6_IS_ADDR_LINKLOCAL(&six->sin6_addr)));
+}
+
+/* Whether the interface is the NIC's own, or a bond, bridge or VLAN up to three levels above. */
+static bool rests_on(const char *interface, const char *pci_address)
+{
+	char pattern[160];
+	glob_t found;
+
+	snprintf(pattern, sizeof(pattern),
+		 "/sys/bus/pci/devices/%s/net/{,*/upper_,*/upper_*/upper_,*/upper_*/upper_*/"
+		 "upper_}%s",
+		 pci_address, interface);
+
+	bool rests = glob(pattern, GLOB_BRACE, NULL, &found) == 0;
+
+	globfree(&found);
+	return rests;
+}
+
+/* mlx5 starts while the kernel's driver is bound, and takes all of the host's packets from it. */
+static int require_spare(const struct device *device, struct buffer *error)
+{
+	struct ifaddrs *all;
+	int result = 0;
+
+	if (getifaddrs(&all) < 0)
+		return 0;
+	for (const struct ifaddrs *one = all; one && !result; one = one->ifa_next)
+		if (is_routable(one->ifa_addr) && rests_on(one->ifa_name, device->pci_address))
+			result = REFUSE(
+				error,
+				"dpdk-device: the host uses %s, with an address on %s: choose "
+				"one that shrike-nic-setup lists as spare",
+				device->pci_address, one->ifa_name);
+	freeifaddrs(all);
+	return result;
 }
 
 static bool is_veth(const char *interface)
@@ -89,12 +144,16 @@ int device_parse(struct device *device, const char *text, struct buffer *error)
 			      "dpdk-device '%s' is not a device: give a PCI address, as in "
 			      "0000:3b:00.0, or a virtual device, as in net_af_xdp0,iface=eth1",
 			      text);
+	if (*device->pci_address)
+		return require_spare(device, error);
 	if (device->kind != DEVICE_AF_XDP && device->kind != DEVICE_AF_PACKET)
 		return 0;
 
 	struct rte_kvargs *given = rte_kvargs_parse(text + name_len, NULL);
+	const char *queues = rte_kvargs_get(given, "queue_count");
 	int result = take_interface(device, rte_kvargs_get(given, "iface"), error);
 
+	device->xdp_queues = queues ? (unsigned)strtoul(queues, NULL, 10) : 1;
 	if (result == 0)
 		add_defaults(device, given);
 	rte_kvargs_free(given);
@@ -110,8 +169,8 @@ void device_free(struct device *device)
 const char *device_advice(const struct device *device)
 {
 	if (device->kind == DEVICE_HARDWARE)
-		return "check the address with 'dpdk-devbind.py --status', bind the NIC to "
-		       "vfio-pci and reserve huge pages";
+		return "add --check to see why; shrike-nic-setup reserves huge pages and binds the "
+		       "NIC with dpdk-devbind.py";
 	if (device->kind == DEVICE_MEMIF)
 		return "start the end with role=server first, and give each pair its own socket=";
 	if (*device->interface && geteuid() != 0)

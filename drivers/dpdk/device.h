@@ -19,6 +19,8 @@ struct device {
 	char *name;		  /* the text before the first comma */
 	struct buffer arguments;  /* the whole text, and our defaults for what it leaves out */
 	char interface[IFNAMSIZ]; /* the kernel's interface under af_xdp and af_packet, or "" */
+	char pci_address[20];	  /* as sysfs writes it, or "" */
+	unsigned xdp_queues;
 };
 
 /* On a mistake, appends the fix to `error`. Either way the caller frees the device. */

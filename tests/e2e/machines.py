@@ -7,7 +7,6 @@ import shutil
 MANAGEMENT, SPARE = "0000:01:00.0", "0000:3b:00.0"
 NODES = "sys/devices/system/node"
 DEVICES = "sys/bus/pci/devices"
-NO_IOMMU_SWITCH = "sys/module/vfio/parameters/enable_unsafe_noiommu_mode"
 FIRST_CPU, LAST_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
 
 
@@ -52,7 +51,7 @@ class Machine:
         self.write(f"{DEVICES}/{address}/class", "0x020000")
         self.write(f"{DEVICES}/{address}/numa_node", node)
         self.set_model(address, 0x8086, 0x10fb)
-        self.link(f"{DEVICES}/{address}/driver", f"sys/bus/pci/drivers/{driver}")
+        self.set_driver(address, driver)
         self.link(f"{DEVICES}/{address}/iommu_group", f"sys/kernel/iommu_groups/{group}")
         self.link(f"sys/kernel/iommu_groups/{group}/devices/{address}", f"{DEVICES}/{address}")
         self.link(f"sys/class/net/{interface}", f"{DEVICES}/{address}/net/{interface}")

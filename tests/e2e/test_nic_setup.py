@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from machines import DEVICES, LAST_CPU, MANAGEMENT, NO_IOMMU_SWITCH, SPARE, Machine
+from machines import DEVICES, LAST_CPU, MANAGEMENT, SPARE, Machine
 from servers import ROOT
 
 BOOT_UNIT = f"etc/systemd/system/shrike-nic-{SPARE}.service"
@@ -22,7 +22,8 @@ TOOLS = {
 @pytest.fixture
 def machine(tmp_path):
     made = Machine(tmp_path / "root")
-    (made.root / "sys/bus/pci/drivers/vfio-pci").mkdir()
+    for driver in ("vfio-pci", "igb_uio"):
+        (made.root / "sys/bus/pci/drivers" / driver).mkdir()
     return made
 
 
@@ -117,13 +118,18 @@ def test_a_refusal_gives_its_reason_and_leaves_nothing_changed(machine, setup, r
     assert machine.contents() == before
 
 
-def test_without_an_iommu_it_takes_consent_and_an_undo_withdraws_that(machine, setup):
-    assert "leave out --no-iommu" in setup("--no-iommu", SPARE, status=1)
+def test_only_a_host_without_an_iommu_gets_an_unprotected_driver(machine, setup):
+    assert "leave out --no-iommu" in setup("--no-iommu", "igb_uio", SPARE, status=1)
     machine.remove(f"{DEVICES}/{SPARE}/iommu_group")
-    setup("--no-iommu", SPARE)
-    assert (machine.root / NO_IOMMU_SWITCH).read_text() == "1"
-    setup("--undo", SPARE)
-    assert (machine.root / NO_IOMMU_SWITCH).read_text() == "0"
+    assert "+ modprobe igb_uio wc_activate=1" in setup("--no-iommu", "igb_uio", SPARE)
+    assert machine.driver(SPARE) == "igb_uio"
+
+
+def test_undo_refuses_a_nic_that_a_process_has_open(machine, setup):
+    setup(SPARE)
+    machine.link("proc/77/fd/9", "dev/vfio/21")
+    assert "is in use" in setup("--undo", SPARE, status=1)
+    assert machine.driver(SPARE) == "vfio-pci"
 
 
 def test_a_mellanox_nic_keeps_its_driver_and_needs_no_iommu(machine, setup):
