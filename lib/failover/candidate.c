@@ -109,9 +109,10 @@ static void draft_record(struct member *member, const struct poll *summary, uint
 	bool inherits = is_member(member) && !member->is_forced;
 
 	*draft = member->newest;
+	member->may_amend = !record_guards(draft);
 	if (member->is_forced || !record_guards(draft)) {
-		draft->voters = reports_passing(member, has_voted, now_ms);
-		draft->group_size = summary->live_node_count;
+		draft->voters = reports_passing(member, report_is_fresh, now_ms);
+		draft->group_size = member->is_forced ? MAX(1, summary->live_node_count) : 0;
 	}
 	if (!inherits)
 		draft->members = (struct roster){ 1, { member->self } };
@@ -140,8 +141,9 @@ static bool has_won(const struct member *member, const struct poll *summary, uin
 
 	enum majority majority =
 		reports_majority(member, &member->newest.voters, has_voted, now_ms);
+	bool has_all = is_member(member) || record_is_forming(&member->newest);
 
-	*risk = !is_member(member)		 ? "every in-sync node has restarted"
+	*risk = !has_all			 ? "every in-sync node has restarted"
 		: majority == MAJORITY_OF_BLANKS ? RISK_OF_BLANKS
 						 : NULL;
 	return majority;
@@ -189,6 +191,13 @@ void candidate_advance(struct member *member, const struct poll *summary, uint64
 	if (member->stage == STAGE_OUTWAITING &&
 	    (now_ms >= member->promised_until_ms ||
 	     summary->resigned_epoch == member->promised_epoch)) {
+		member->newest = member->stored;
+		enter(member, STAGE_STORING, now_ms);
+	}
+	if (member->stage >= STAGE_STORING && member->may_amend &&
+	    proposal_add_voter(member, &member->stored.voters, now_ms)) {
+		member->may_amend = false;
+		member->stored.stamp.version++;
 		member->newest = member->stored;
 		enter(member, STAGE_STORING, now_ms);
 	}

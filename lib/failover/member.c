@@ -62,7 +62,7 @@ static void drop_guard(struct member *member)
 {
 	member->is_leading = false;
 	member->stage = STAGE_IDLE;
-	member->data_epoch = 0;
+	member->data_epoch = member->handover_until_ms = 0;
 	member_take_new_id(member);
 }
 
@@ -73,7 +73,9 @@ static void hold_back(struct member *member, uint64_t now_ms)
 
 	outlook->lease_until_ms = 0;
 	outlook->is_fenced = has_record && member->stage <= STAGE_STANDING;
-	outlook->without_lease = member->stage > STAGE_STANDING ? SERVICE_WAIT : SERVICE_REFUSED;
+	outlook->without_lease = member->stage > STAGE_STANDING || outlook->is_handing_over
+					 ? SERVICE_WAIT
+					 : SERVICE_REFUSED;
 	outlook->writes = outlook->without_lease;
 	if (!outlook->is_guarded || !member->facts.is_primary) {
 		member->explain_ms = 0;
@@ -111,8 +113,12 @@ void member_advance(struct member *member, uint64_t now_ms)
 	outlook->is_leading = member->is_leading;
 	outlook->data_epoch = member->data_epoch;
 	outlook->epoch = member->epoch;
-	outlook->member_count =
-		(member->is_leading ? &member->stored : &member->newest)->members.count;
+	outlook->is_handing_over = now_ms < member->handover_until_ms;
+
+	const struct group_record *record = member->is_leading ? &member->stored : &member->newest;
+
+	outlook->member_count = record->members.count;
+	outlook->voter_count = record->voters.count;
 	if (!member->is_leading)
 		hold_back(member, now_ms);
 }
@@ -140,6 +146,7 @@ static struct status status_of(const struct member *member)
 			 (facts->has_data ? STATUS_HAS_DATA : 0) |
 			 (facts->is_primary ? STATUS_PRIMARY : 0) |
 			 (facts->is_async ? STATUS_ASYNC : 0) |
+			 (member->is_copy ? STATUS_COPY : 0) |
 			 (member->is_leading && !member->outlook.is_fenced ? STATUS_SERVING : 0),
 		.priority = facts->priority,
 		.epoch = member->epoch,
@@ -175,5 +182,6 @@ void member_step_down(struct member *member, uint64_t now_ms)
 	if (member->is_leading)
 		primary_resign(member, "it was told to follow another node");
 	member->stage = STAGE_IDLE;
+	member->handover_until_ms = 0;
 	member_advance(member, now_ms);
 }

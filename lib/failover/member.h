@@ -14,7 +14,10 @@
 struct member_ops {
 	/* Stop following, drop all replicas, and call member_promoted(); now or soon. */
 	void (*promote)(void *host);
-	/* It no longer leads: close all clients and replicas, without the replies that are held. */
+	/*
+	 * It no longer leads: close all replicas, and send no reply that is held. Close all clients
+	 * too, once the outlook does not say that it is handing over.
+	 */
 	void (*resign)(void *host);
 	/* Appends a record that changes nothing to the log, and returns the position of its end. */
 	uint64_t (*heartbeat)(void *host);
@@ -38,11 +41,12 @@ struct member_outlook {
 	bool is_guarded;
 	uint64_t data_epoch; /* to keep on disk, for member_create() */
 	bool is_leading;
-	bool is_fenced;		 /* it must look dead, so that it is replaced */
-	uint64_t confirmed;	 /* the log position that every awaited replica has applied */
+	bool is_fenced;	      /* it must look dead, so that it is replaced */
+	bool is_handing_over; /* it has resigned, and keeps its clients waiting until this ends */
+	uint64_t confirmed;   /* the log position that every awaited replica has applied */
 	uint64_t lease_until_ms; /* until then it may run commands */
 	enum member_service without_lease, writes;
-	uint64_t epoch, member_count;
+	uint64_t epoch, member_count, voter_count;
 };
 
 struct member;

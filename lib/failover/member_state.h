@@ -53,13 +53,15 @@ struct member {
 	struct party link_party; /* as which it has greeted */
 	uint64_t link_epoch, link_lease_ms;
 	uint64_t promised_epoch, promised_until_ms; /* the lease that it has given */
-	bool is_discarding, has_refused;
+	bool is_discarding, is_copy, has_refused;
 
 	/* As a candidate. */
 	enum stage stage;
 	uint64_t standing_epoch, stage_until_ms, rest_until_ms;
 	uint64_t outranked_until_ms; /* a replica has data of a group that no voter knows */
 	bool is_forced;
+	bool may_amend; /* its record inherits no voters, and so may take one more before it is
+			   stored */
 
 	/* As a primary. `newest` is its proposal while that is after `stored`. */
 	bool is_leading;
@@ -68,7 +70,7 @@ struct member {
 	unsigned follower_count;
 	uint64_t heartbeat_ms, heartbeat_position;
 	uint64_t unleased_since_ms, short_since_ms, outbid_since_ms; /* 0 while it is not so */
-	uint64_t drain_until_ms, drain_position;
+	uint64_t forming_until_ms, drain_until_ms, drain_position, handover_until_ms;
 };
 
 static inline uint64_t member_lease_ms(const struct member *member)
@@ -124,5 +126,7 @@ struct follower *primary_follower(struct member *member, uint64_t id);
 bool follower_is_late(const struct member *member, const struct follower *follower,
 		      uint64_t now_ms);
 
+/* Adds one voter that is in touch and not on the list. False if there is none. */
+bool proposal_add_voter(const struct member *member, struct roster *voters, uint64_t now_ms);
 /* Notes that a proposal has been stored, and makes the next. */
 void proposal_advance(struct member *member, const struct poll *summary, uint64_t now_ms);

@@ -40,6 +40,7 @@ enum status_flag {
 	STATUS_PRIMARY = 1 << 2, /* it follows no other node */
 	STATUS_SERVING = 1 << 3, /* as the elected primary of `epoch` */
 	STATUS_ASYNC = 1 << 4,
+	STATUS_COPY = 1 << 5, /* it has synchronised with another node since it started */
 };
 
 /* What a node answers, besides the newest record that it has seen or proposed. */

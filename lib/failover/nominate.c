@@ -3,6 +3,9 @@
 
 /* Beyond down-after: the time that a failover with a leader gets before voters act without one. */
 #define LEADER_GRACE_MS 1000
+/* A nominee that has a majority is elected well within this. */
+#define ELECTION_MS 3000
+#define FORCE_ADVICE "INSYNC FORCE on a node promotes it, and may lose writes"
 
 #define FOR_EACH_PEER(peer, voter)                     \
 	for (const struct peer *peer = (voter)->peers; \
@@ -132,6 +135,35 @@ static const struct peer *best_survivor(const struct voter *voter, uint64_t now_
 	return best;
 }
 
+/* Before a first primary has served, any replica that has copied it has all its data. */
+static const struct peer *best_copy(const struct voter *voter, uint64_t original_seat,
+				    uint64_t now_ms)
+{
+	const struct peer *original = voter_peer(voter, original_seat), *best = NULL;
+	bool was_empty = original && (original->status.flags & (STATUS_READY | STATUS_HAS_DATA)) ==
+					     STATUS_READY;
+	uint64_t needed = STATUS_READY | (was_empty ? 0 : STATUS_COPY | STATUS_HAS_DATA);
+
+	FOR_EACH_PEER(peer, voter) {
+		if (peer_is_fresh(peer, now_ms) && (peer->status.flags & needed) == needed &&
+		    peer->status.priority &&
+		    (!best || is_ahead(&peer->status, &best->status) ||
+		     (!is_ahead(&best->status, &peer->status) &&
+		      is_better_member(&peer->status, &best->status))))
+			best = peer;
+	}
+	return best;
+}
+
+static bool knows_earlier_group(const struct voter *voter)
+{
+	FOR_EACH_PEER(peer, voter) {
+		if (peer->status.data_epoch)
+			return true;
+	}
+	return false;
+}
+
 /* With no record in force it is the host's primary, unless a node has data of an earlier group. */
 static const struct peer *founder(const struct voter *voter, uint64_t now_ms)
 {
@@ -139,10 +171,8 @@ static const struct peer *founder(const struct voter *voter, uint64_t now_ms)
 
 	if (voter->stock || !peer_is_fresh(primary, now_ms))
 		return NULL;
-	FOR_EACH_PEER(peer, voter) {
-		if (!voter->newest.stamp.epoch && peer->status.data_epoch)
-			return best_survivor(voter, now_ms);
-	}
+	if (!voter->newest.stamp.epoch && knows_earlier_group(voter))
+		return best_survivor(voter, now_ms);
 	return primary->status.flags & STATUS_PRIMARY ? primary : NULL;
 }
 
@@ -153,30 +183,58 @@ static bool is_headless(const struct voter *voter, uint64_t now_ms)
 		peer_is_fresh(voter_peer(voter, voter->primary_seat), now_ms));
 }
 
-struct nomination voter_nominate(struct voter *voter, uint64_t now_ms)
+/* The group's first primary has died before there was any record. */
+static bool is_orphaned(const struct voter *voter, uint64_t now_ms)
+{
+	return !voter->newest.stamp.epoch && !voter->stock && voter->view.primary_down &&
+	       !peer_is_fresh(voter_peer(voter, voter->primary_seat), now_ms) &&
+	       !knows_earlier_group(voter);
+}
+
+static struct nomination successor(const struct voter *voter, uint64_t now_ms)
 {
 	if (!voter_guards(voter))
-		return (struct nomination){ founder(voter, now_ms), true };
-	if (!is_headless(voter, now_ms)) {
+		return (struct nomination){ best_copy(voter, voter->primary_seat, now_ms), true };
+	if (all_members_are_lost(voter, now_ms))
+		return (struct nomination){ best_survivor(voter, now_ms), true };
+
+	const struct peer *member = best_member(voter, 0, now_ms);
+
+	if (member || !record_is_forming(&voter->newest))
+		return (struct nomination){ member, false };
+	return (struct nomination){ best_copy(voter, voter->newest.primary.seat, now_ms), true };
+}
+
+static void warn(struct voter *voter, const char *text)
+{
+	if (!voter->warned)
+		voter->ops->notice(voter->host, text);
+	voter->warned = true;
+}
+
+struct nomination voter_nominate(struct voter *voter, uint64_t now_ms)
+{
+	if (!(voter_guards(voter) ? is_headless(voter, now_ms) : is_orphaned(voter, now_ms))) {
 		voter->headless_since_ms = 0;
 		voter->warned = false;
-		return (struct nomination){ 0 };
+		return (struct nomination){ voter_guards(voter) ? NULL : founder(voter, now_ms),
+					    !voter_guards(voter) };
 	}
 	if (!voter->headless_since_ms)
 		voter->headless_since_ms = now_ms;
-	if (now_ms < voter->headless_since_ms + voter->view.down_after_ms + LEADER_GRACE_MS)
+
+	uint64_t due_ms = voter->headless_since_ms + voter->view.down_after_ms + LEADER_GRACE_MS;
+
+	if (now_ms < due_ms)
 		return (struct nomination){ 0 };
 
-	bool afresh = all_members_are_lost(voter, now_ms);
-	const struct peer *peer =
-		afresh ? best_survivor(voter, now_ms) : best_member(voter, 0, now_ms);
+	struct nomination nomination = successor(voter, now_ms);
 
-	if (!peer && !voter->warned) {
-		voter->warned = true;
-		voter->ops->notice(voter->host,
-				   "No reachable node is known to have every acknowledged write. "
-				   "Waiting for one; INSYNC FORCE on a node promotes it, and may "
-				   "lose writes");
-	}
-	return (struct nomination){ peer, afresh };
+	if (!nomination.peer)
+		warn(voter, "No reachable node is known to have every acknowledged write. "
+			    "Waiting for one; " FORCE_ADVICE);
+	else if (now_ms >= due_ms + ELECTION_MS)
+		warn(voter, "No node has been elected: that takes a majority of the listed voters. "
+			    "Waiting for them; " FORCE_ADVICE);
+	return nomination;
 }

@@ -6,6 +6,10 @@
 #define TRANSIT_BYTES_PER_MS (32 * KIB)
 /* Beyond a lease: how long a candidate that has outbid the primary gets to store its record. */
 #define OUTBID_GRACE_MS 1000
+/* Less than a lease, so that commands wait for a first primary's replicas and are not refused. */
+#define FORMING_TIMEOUTS (LEASE_TIMEOUTS - 1)
+/* Clients that are closed before the voters name a successor have nowhere to go. */
+#define HANDOVER_MS 2000
 
 struct follower *primary_follower(struct member *member, uint64_t id)
 {
@@ -33,7 +37,8 @@ void primary_begin(struct member *member, uint64_t now_ms)
 	member->follower_count = 0;
 	member->outlook.confirmed = 0;
 	member->unleased_since_ms = member->short_since_ms = member->outbid_since_ms = 0;
-	member->drain_until_ms = member->explain_ms = 0;
+	member->drain_until_ms = member->handover_until_ms = member->explain_ms = 0;
+	member->forming_until_ms = now_ms + FORMING_TIMEOUTS * member->facts.timeout_ms;
 	for (unsigned i = 0; i < members->count; i++)
 		if (members->parties[i].id != member->self.id)
 			add_follower(member, members->parties[i])->is_awaited = true;
@@ -92,7 +97,7 @@ static void heed_followers(struct member *member)
 		}
 	}
 	member->outlook.confirmed = confirmed;
-	member->outlook.lease_until_ms = lease_until_ms;
+	member->outlook.lease_until_ms = record_is_forming(&member->stored) ? 0 : lease_until_ms;
 }
 
 /* For how long the condition has held, by the calls that saw it. */
@@ -131,6 +136,7 @@ static void hand_over(struct member *member, uint64_t successor, uint64_t now_ms
 			member->heartbeat_ms = now_ms + 1;
 		}
 	} else if (member->drain_position && member->outlook.confirmed >= member->drain_position) {
+		member->handover_until_ms = now_ms + HANDOVER_MS;
 		primary_resign(member, "it is handing over to a replica");
 	} else if (now_ms >= member->drain_until_ms) {
 		member->drain_until_ms = 0;

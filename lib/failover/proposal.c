@@ -71,6 +71,17 @@ static bool holds_seat(const struct roster *roster, uint64_t seat)
 	return false;
 }
 
+bool proposal_add_voter(const struct member *member, struct roster *voters, uint64_t now_ms)
+{
+	struct roster present = reports_passing(member, report_is_fresh, now_ms);
+
+	for (unsigned i = 0; i < present.count; i++)
+		if (!roster_has(voters, present.parties[i].id) &&
+		    roster_add(voters, present.parties[i]))
+			return true;
+	return false;
+}
+
 /*
  * One voter at a time, so that any majority of the old list meets any majority of the new. A silent
  * one stays until another takes its seat, or the others have all forgotten it.
@@ -80,10 +91,8 @@ static bool change_voters(const struct member *member, const struct poll *summar
 {
 	struct roster present = reports_passing(member, report_is_fresh, now_ms);
 
-	for (unsigned i = 0; i < present.count; i++)
-		if (!roster_has(voters, present.parties[i].id) &&
-		    roster_add(voters, present.parties[i]))
-			return true;
+	if (proposal_add_voter(member, voters, now_ms))
+		return true;
 	for (unsigned i = 0; i < voters->count; i++) {
 		struct party voter = voters->parties[i];
 
@@ -97,20 +106,39 @@ static bool change_voters(const struct member *member, const struct poll *summar
 	return false;
 }
 
+static uint64_t choose_group_size(const struct member *member, const struct poll *summary,
+				  const struct group_record *next, uint64_t now_ms)
+{
+	if (record_is_forming(next) && now_ms < member->forming_until_ms &&
+	    next->members.count < MAX(2, summary->node_count))
+		return 0;
+	/* A node that has died counts until every voter has forgotten it. */
+	return MAX(MAX(1, summary->live_node_count), MIN(next->group_size, summary->node_count));
+}
+
 static void propose(struct member *member, const struct poll *summary, uint64_t now_ms)
 {
 	struct group_record next = member->stored;
 
-	/* A node that has died counts until every voter has forgotten it. */
-	next.group_size = MAX(summary->live_node_count, MIN(next.group_size, summary->node_count));
+	next.group_size = choose_group_size(member, summary, &next, now_ms);
 
-	bool changed = change_members(member, &next, now_ms) ||
-		       change_voters(member, summary, &next.voters, now_ms);
+	bool changed = change_members(member, &next, now_ms);
 
+	if (record_is_forming(&next))
+		next.group_size = choose_group_size(member, summary, &next, now_ms);
+	changed |= change_voters(member, summary, &next.voters, now_ms);
 	if (changed || next.group_size != member->stored.group_size) {
 		next.stamp.version++;
 		member->newest = next;
 	}
+}
+
+/* The answer to a voter's first poll lists it, so it counts even if the primary dies right then. */
+static void amend(struct member *member, uint64_t now_ms)
+{
+	if (member->newest.voters.count == member->stored.voters.count &&
+	    proposal_add_voter(member, &member->newest.voters, now_ms))
+		member->newest.stamp.version++;
 }
 
 void proposal_advance(struct member *member, const struct poll *summary, uint64_t now_ms)
@@ -130,7 +158,10 @@ void proposal_advance(struct member *member, const struct poll *summary, uint64_
 		is_pending = false;
 	}
 	choose_awaited(member, now_ms);
-	if (!is_pending &&
-	    reports_majority(member, &member->stored.voters, report_is_fresh, now_ms))
+	if (!reports_majority(member, &member->stored.voters, report_is_fresh, now_ms))
+		return;
+	if (is_pending)
+		amend(member, now_ms);
+	else
 		propose(member, summary, now_ms);
 }

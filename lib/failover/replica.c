@@ -59,6 +59,7 @@ bool member_may_discard(struct member *member)
 void member_synchronised(struct member *member, uint64_t now_ms)
 {
 	member->is_discarding = false;
+	member->is_copy = true;
 	member->data_epoch = member->outlook.is_guarded ? member->link_epoch : 0;
 	member_advance(member, now_ms);
 }
@@ -83,7 +84,7 @@ void member_unlinked(struct member *member)
 {
 	if (!member->is_discarding)
 		return;
-	member->is_discarding = false;
+	member->is_discarding = member->is_copy = false;
 	member->data_epoch = 0;
 	member_take_new_id(member);
 }

@@ -25,7 +25,7 @@ struct stamp {
 struct group_record {
 	struct stamp stamp;
 	struct party primary;
-	uint64_t group_size;   /* data nodes, in sync or not */
+	uint64_t group_size;   /* data nodes, in sync or not; 0 while the group is forming */
 	struct roster members; /* the in-sync set, the primary included */
 	struct roster voters;
 };
@@ -56,6 +56,12 @@ static inline bool stamp_equal(struct stamp a, struct stamp b)
 static inline bool record_guards(const struct group_record *record)
 {
 	return record->stamp.epoch && record->stamp.version != VERSION_OFF;
+}
+
+/* Until a later record is stored, the group's first primary has served nothing. */
+static inline bool record_is_forming(const struct group_record *record)
+{
+	return record_guards(record) && !record->group_size;
 }
 
 /* The fewest members that may take writes. Of two nodes, either must outlive the other. */

@@ -61,6 +61,7 @@ static void on_reply(struct process *process, const struct event *event)
 		process_send(process, &process->world->nodes[event->from].process, on_follow)
 			->value = agent->primary;
 	agent->polled_ms[event->from] = 0;
+	agent->has_heard[event->from] = true;
 	if (agent->is_hurried[event->from])
 		poll_node(agent, event->from);
 }
@@ -214,6 +215,8 @@ void agent_start(struct agent *agent)
 
 void agent_crash(struct agent *agent)
 {
+	if (!agent->process.is_up)
+		return;
 	voter_destroy(agent->voter);
 	agent->voter = NULL;
 	agent->process.is_up = false;

@@ -46,6 +46,7 @@ SAFEGUARDS = [
     ("unreachable is not lost", "nominate.c",
      "!peer_is_fresh(peer, now_ms) || peer->status.id ==",
      "peer_is_fresh(peer, now_ms) && peer->status.id =="),
+    ("nothing is served while forming", "primary.c", "record_is_forming(&member->stored)", "false"),
     ("outbid primary stands", "primary.c", "summary->highest_epoch > member->epoch", "false"),
 ]
 

@@ -13,14 +13,15 @@ struct totals {
 };
 
 /* Stops at the first failure. */
-static struct totals run_seeds(uint64_t first, uint64_t count)
+static struct totals run_seeds(void (*run)(struct world *, uint64_t), uint64_t first,
+			       uint64_t count)
 {
 	struct world *world = mem_zalloc(sizeof(*world));
 	struct totals totals = { 0 };
 
 	world->is_verbose = count == 1;
 	for (uint64_t seed = first; seed < first + count && !totals.failures; seed++) {
-		world_run(world, seed);
+		run(world, seed);
 		if (world->failure)
 			printf("seed %" PRIu64 ": %s\n", seed, world->failure);
 		totals.failures += world->failure != NULL;
@@ -35,12 +36,17 @@ static struct totals run_seeds(uint64_t first, uint64_t count)
 
 static void groups_keep_their_writes_and_recover(UNUSED void **state)
 {
-	struct totals totals = run_seeds(0, USUAL_SEEDS);
+	struct totals totals = run_seeds(world_run, 0, USUAL_SEEDS);
 
 	assert_int_equal(totals.failures, 0);
 	assert_true(totals.promotions > USUAL_SEEDS * 3 / 2);
 	assert_true(totals.acknowledged > USUAL_SEEDS * 50);
 	assert_true(totals.salvages + totals.excused < USUAL_SEEDS / 5);
+}
+
+static void a_replica_succeeds_a_primary_that_dies_at_first_boot(UNUSED void **state)
+{
+	assert_int_equal(run_seeds(world_run_orphaned, 0, 4 * USUAL_SEEDS).failures, 0);
 }
 
 static void damaged_messages_are_refused(UNUSED void **state)
@@ -72,13 +78,15 @@ int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(groups_keep_their_writes_and_recover),
+		cmocka_unit_test(a_replica_succeeds_a_primary_that_dies_at_first_boot),
 		cmocka_unit_test(damaged_messages_are_refused),
 	};
 
 	if (argc != 3)
 		return cmocka_run_group_tests(tests, NULL, NULL);
 
-	struct totals totals = run_seeds(strtoull(argv[1], NULL, 10), strtoull(argv[2], NULL, 10));
+	struct totals totals =
+		run_seeds(world_run, strtoull(argv[1], NULL, 10), strtoull(argv[2], NULL, 10));
 
 	printf("%" PRIu64 " promotions, %" PRIu64 " replies; in %" PRIu64
 	       " runs every member was lost, and in %" PRIu64 " most voters\n",

@@ -172,7 +172,7 @@ static void step(struct world *world)
 		clients_visit(&world->nodes[i]);
 }
 
-void world_run(struct world *world, uint64_t seed)
+static void begin(struct world *world, uint64_t seed)
 {
 	memset(world, 0, offsetof(struct world, entries));
 	memset(&world->entry_count, 0,
@@ -184,6 +184,21 @@ void world_run(struct world *world, uint64_t seed)
 	world->faults_until_ms = FAULTS_MS;
 	world->has_slow_disks = !world_roll(world, 4);
 	populate(world);
+}
+
+static void end(struct world *world)
+{
+	for (int i = 0; i < world->node_count; i++)
+		node_crash(&world->nodes[i]);
+	for (int i = 0; i < world->agent_count; i++) {
+		agent_crash(&world->agents[i]);
+		buffer_free(&world->agents[i].disk);
+	}
+}
+
+void world_run(struct world *world, uint64_t seed)
+{
+	begin(world, seed);
 
 	/* Most runs begin with a whole group; the others have faults during first boot. */
 	for (bool calm = world_roll(world, 8); calm && world->now_ms < 1000;)
@@ -196,12 +211,41 @@ void world_run(struct world *world, uint64_t seed)
 		if (world->now_ms > FAULTS_MS + RECOVERY_MS)
 			world_fail(world, "the group did not recover");
 	}
-	for (int i = 0; i < world->node_count; i++)
-		node_crash(&world->nodes[i]);
-	for (int i = 0; i < world->agent_count; i++) {
-		agent_crash(&world->agents[i]);
-		buffer_free(&world->agents[i].disk);
+	end(world);
+}
+
+/* Every voter has found the primary, and a replica has its data. */
+static bool has_met(const struct world *world)
+{
+	for (int i = 0; i < world->agent_count; i++)
+		if (!world->agents[i].has_heard[0])
+			return false;
+	return world->nodes[1].is_linked;
+}
+
+void world_run_orphaned(struct world *world, uint64_t seed)
+{
+	for (begin(world, seed); world->agent_count != 3 || world->node_count > 3;
+	     begin(world, random_next(&world->random)))
+		end(world);
+	world->faults_until_ms = 0;
+	while (!has_met(world))
+		run_until(world, world->now_ms + 1);
+	for (uint64_t until_ms = world->now_ms + world_roll(world, 400);
+	     world->now_ms < until_ms;) {
+		run_until(world, world->now_ms + 1);
+		if (!world_roll(world, STEP_MS))
+			clients_visit(&world->nodes[0]);
 	}
+	node_crash(&world->nodes[0]);
+	agent_crash(&world->agents[0]);
+	for (uint64_t died_ms = world->now_ms;
+	     !world->failure && world->acknowledged_ms < died_ms + STEP_MS;) {
+		step(world);
+		if (world->now_ms > RECOVERY_MS)
+			world_fail(world, "no replica took over");
+	}
+	end(world);
 }
 
 void world_free(struct world *world)

@@ -64,7 +64,7 @@ struct agent {
 	struct buffer disk;
 	int primary;
 	uint64_t healthy_ms, lead_ms, polled_ms[HOSTS_MAX];
-	bool is_hurried[HOSTS_MAX];
+	bool is_hurried[HOSTS_MAX], has_heard[HOSTS_MAX];
 };
 
 struct world {
@@ -101,6 +101,8 @@ struct world {
 
 /* Runs one seed, and leaves the outcome in `failure` and the counts. */
 void world_run(struct world *world, uint64_t seed);
+/* Likewise, but the only fault is that the first primary's host dies for good at first boot. */
+void world_run_orphaned(struct world *world, uint64_t seed);
 void world_free(struct world *world);
 void world_fail(struct world *world, const char *failure);
 void world_trace(const struct process *process, const char *kind, const char *text);
