@@ -61,13 +61,38 @@ static NOINLINE enum verdict admit_dataless(struct call *call)
 	return VERDICT_GO;
 }
 
+/* The slots that a read names say what it waits for. Anything else may have to ask. */
+static void choose_wait(struct call *call, uint32_t access)
+{
+	if (access & CMD_WRITE || !call->command->keys[0].flags) {
+		lcore_of(call->worker)->session = call->session;
+		lcore_of(call->worker)->written_position = call->session->written_position;
+		call_settle(call, FEATURE_INSYNC);
+	}
+}
+
+/* A script has been admitted as a whole, but may read more than the keys that it names. */
+static enum verdict admit_from_script(struct call *call)
+{
+	if (call->command->flags & CMD_READ && call->session && insync_is_guarded(call->node) &&
+	    !(call->worker->settling & FEATURE_BIT(FEATURE_INSYNC)))
+		choose_wait(call, CMD_READ);
+	return VERDICT_GO;
+}
+
 enum verdict insync_admit(struct call *call)
 {
 	const struct insync *state = insync_of(call->node);
 	uint32_t access = call->command->flags & (CMD_READ | CMD_WRITE);
+	/* Read first: a node that a voter claims is guarded before it stops being new. */
+	bool is_new = state->is_new;
 
 	if (call->node->is_replica)
 		return VERDICT_GO;
+	if (UNLIKELY(call->outer))
+		return admit_from_script(call);
+	if (UNLIKELY(!state->is_guarded))
+		return is_new && (access || hidden_access(call)) ? VERDICT_WAIT : VERDICT_GO;
 	if (UNLIKELY(!access) && !(access = hidden_access(call)))
 		return admit_dataless(call);
 	if (UNLIKELY(!has_lease(call)))
@@ -76,12 +101,7 @@ enum verdict insync_admit(struct call *call)
 			       : turn_away(call, state->without_lease, ERROR_NOT_SERVING);
 	if (access & CMD_WRITE && UNLIKELY(state->writes != SERVICE_OPEN))
 		return turn_away(call, state->writes, ERROR_NO_REPLICAS);
-	/* The slots that a read names say what it waits for. Anything else may have to ask. */
-	if (access & CMD_WRITE || !call->command->keys[0].flags) {
-		lcore_of(call->worker)->session = call->session;
-		lcore_of(call->worker)->written_position = call->session->written_position;
-		call_settle(call, FEATURE_INSYNC);
-	}
+	choose_wait(call, access);
 	return VERDICT_GO;
 }
 

@@ -1,21 +1,35 @@
-/* One number on disk: that the node is guarded, and in which epoch its data was last current. */
+/*
+ * One number on disk: that the node is guarded, and in which epoch its data was last current. A
+ * mark beside the config file says the first again, for a node that loses all of `dir`.
+ */
 #include <inttypes.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "replication/insync/state.h"
 
-#define PATH_BYTES_MAX 48
 #define PREFIX "data-epoch "
+#define MARK_TEXT "# The node is in a group with lossless failover, and serves only when elected.\n"
 
 struct save {
-	char path[PATH_BYTES_MAX];
-	uint64_t epoch;
+	struct buffer path;
+	struct buffer text; /* none removes the file */
+	const char *advice;
 };
 
-static void name_file(const struct node *node, char path[PATH_BYTES_MAX])
+static struct buffer epoch_path(const struct node *node)
 {
-	snprintf(path, PATH_BYTES_MAX, "shrike-%" PRId64 ".epoch", node->identity.port);
+	struct buffer path = { 0 };
+
+	buffer_printf(&path, "shrike-%" PRId64 ".epoch", node->identity.port);
+	return path;
+}
+
+static struct buffer mark_path(const struct node *node)
+{
+	struct buffer path = { 0 };
+
+	buffer_printf(&path, "%s.member-%" PRId64, config_path(node->config), node->identity.port);
+	return path;
 }
 
 static bool parse(struct span text, uint64_t *epoch)
@@ -30,45 +44,64 @@ static bool parse(struct span text, uint64_t *epoch)
 
 int epoch_file_load(struct node *node, struct buffer *error)
 {
-	char path[PATH_BYTES_MAX];
-	struct buffer text = { 0 };
+	struct buffer path = epoch_path(node), mark = mark_path(node), text = { 0 };
+	int result = config_text_load(path.data, &text);
 
-	name_file(node, path);
-
-	int result = config_text_load(path, &text);
-
+	insync_of(node)->is_marked = *config_path(node->config) && access(mark.data, F_OK) == 0;
 	if (!result && !parse(buffer_span(&text), &insync_of(node)->saved_epoch))
 		result = -EBADMSG;
+	if (result == -ENOENT)
+		result = 0;
+	else if (result)
+		result = config_refuse(error,
+				       "Cannot read %s: %s. Remove it to start as a new member.",
+				       path.data, strerror(-result));
+	buffer_free(&path);
+	buffer_free(&mark);
 	buffer_free(&text);
-	if (!result || result == -ENOENT)
-		return 0;
-	return config_refuse(error, "Cannot read %s: %s. Remove it to start as a new member.", path,
-			     strerror(-result));
+	return result;
 }
 
 static void write_file(void *argument)
 {
 	struct save *save = argument;
-	struct buffer text = { 0 };
 	int result;
 
-	buffer_printf(&text, PREFIX "%" PRIu64 "\n", save->epoch);
-	if (save->epoch)
-		result = config_text_save(save->path, buffer_span(&text));
+	if (save->text.len)
+		result = config_text_save(save->path.data, buffer_span(&save->text));
 	else
-		result = unlink(save->path) ? -errno : 0;
+		result = unlink(save->path.data) && errno != ENOENT ? -errno : 0;
 	if (result)
-		logger_print(LOGGER_WARNING, "Cannot update %s: %s", save->path, strerror(-result));
-	buffer_free(&text);
+		logger_print(LOGGER_WARNING, "Cannot update %s: %s%s", save->path.data,
+			     strerror(-result), save->advice);
+	buffer_free(&save->path);
+	buffer_free(&save->text);
 	mem_free(save);
 }
 
 void epoch_file_save(struct node *node, uint64_t epoch)
 {
-	struct insync *state = insync_of(node);
 	struct save *save = mem_alloc(sizeof(*save));
 
-	name_file(node, save->path);
-	save->epoch = state->saved_epoch = epoch;
-	background_run(state->saver, write_file, save);
+	*save = (struct save){ .path = epoch_path(node), .advice = "" };
+	if (epoch)
+		buffer_printf(&save->text, PREFIX "%" PRIu64 "\n", epoch);
+	insync_of(node)->saved_epoch = epoch;
+	background_run(insync_of(node)->saver, write_file, save);
+}
+
+void member_mark_save(struct node *node, bool is_member)
+{
+	insync_of(node)->is_marked = is_member;
+	if (!*config_path(node->config))
+		return;
+
+	struct save *save = mem_alloc(sizeof(*save));
+
+	*save = (struct save){ .path = mark_path(node), .advice = "" };
+	if (is_member) {
+		buffer_append(&save->text, SPAN(MARK_TEXT));
+		save->advice = ". If `dir` may be lost in a restart, raise voter-wait";
+	}
+	background_run(insync_of(node)->saver, write_file, save);
 }

@@ -103,6 +103,10 @@ static const struct setting settings[] = {
 		"replica-ack-timeout", timeout_ms, .min = 10, .max = 60000, .initial = 250,
 		.help = "Milliseconds that a write waits for a replica before that is dropped from "
 			"the in-sync set"),
+	SETTING_INT("voter-wait", voter_wait_ms, .max = INT32_MAX, .initial = 100,
+		    .flags = SETTING_STARTUP_ONLY,
+		    .help = "Milliseconds after start for which a primary holds data commands, in "
+			    "case it has lost its files and an agent is about to say so"),
 	{ 0 },
 };
 
@@ -129,15 +133,36 @@ static void info(struct node *node, const char *section, struct buffer *text)
 	if (outlook->is_guarded)
 		buffer_printf(text,
 			      "in_sync_state:%s\r\nin_sync_epoch:%" PRIu64 "\r\n"
-			      "in_sync_nodes:%" PRIu64 "\r\n",
-			      state_name(node, outlook), outlook->epoch, outlook->member_count);
+			      "in_sync_nodes:%" PRIu64 "\r\nin_sync_voters:%" PRIu64 "\r\n",
+			      state_name(node, outlook), outlook->epoch, outlook->member_count,
+			      outlook->voter_count);
 	pthread_mutex_unlock(&state->mutex);
+}
+
+/* The wait counts from the first lcore's first turn, when voters can be heard. */
+static uint64_t await_voters(struct node *node)
+{
+	struct insync *state = insync_of(node);
+	uint64_t now_ms = insync_now_ms();
+
+	pthread_mutex_lock(&state->mutex);
+	if (!state->new_until_ms)
+		state->new_until_ms = now_ms + state->voter_wait_ms;
+	state->is_new = now_ms < state->new_until_ms && !state->is_guarded;
+	node_listen(node, FEATURE_INSYNC, HOOKS_ADMIT, state->is_guarded || state->is_new);
+	pthread_mutex_unlock(&state->mutex);
+	return state->is_new ? state->new_until_ms * NS_PER_MS : UINT64_MAX;
 }
 
 static uint64_t upkeep(struct worker *worker)
 {
-	if (worker->index != LINK_LCORE || !insync_is_guarded(worker->node))
+	if (worker->index != LINK_LCORE)
 		return UINT64_MAX;
+
+	uint64_t due_ns = insync_of(worker->node)->is_new ? await_voters(worker->node) : UINT64_MAX;
+
+	if (!insync_is_guarded(worker->node))
+		return due_ns;
 	insync_enter(worker);
 
 	uint64_t next_ms = insync_tick(worker->node);
@@ -159,7 +184,9 @@ static int start(struct node *node, struct buffer *error)
 	state->node = node;
 	state->saver = background_start("epoch");
 	state->member = member_create(&insync_member_ops, state, seed, state->saved_epoch,
-				      state->expects_voters);
+				      state->expects_voters || state->is_marked);
+	state->is_new = state->voter_wait_ms && state->ack == REPLICA_ACK_SYNC;
+	node_listen(node, FEATURE_INSYNC, HOOKS_ADMIT, state->is_new);
 	insync_enter(node->workers[LINK_LCORE]);
 	insync_tick(node);
 	insync_leave(node);

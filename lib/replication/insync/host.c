@@ -83,8 +83,10 @@ static void do_duties(struct call *call)
 	unsigned duties = state->duties;
 
 	state->duties = 0;
-	if (duties & (DUTY_RESIGN | DUTY_DROP_HELD))
-		close_clients(node, duties & DUTY_RESIGN, call->session);
+	if (duties & (DUTY_RESIGN | DUTY_DISMISS | DUTY_DROP_HELD))
+		close_clients(node,
+			      duties & (DUTY_RESIGN | DUTY_DISMISS) && !state->is_handing_over,
+			      call->session);
 	if (duties & (DUTY_RESIGN | DUTY_OPEN_GATE))
 		node_set_gate(node, GATE_REPLICAS, false);
 
@@ -155,7 +157,7 @@ static bool publish_service(struct insync *state, const struct member_outlook *o
 	state->replica_count = replica_count;
 	node->keep_data += (int)keeps_data - (int)state->keeps_data;
 	state->keeps_data = keeps_data;
-	node_listen(node, FEATURE_INSYNC, HOOKS_ADMIT, outlook->is_guarded);
+	node_listen(node, FEATURE_INSYNC, HOOKS_ADMIT, outlook->is_guarded || state->is_new);
 	if (outlook->is_guarded)
 		node_listen(node, FEATURE_INSYNC, HOOKS_BURST, true);
 	return true;
@@ -169,6 +171,9 @@ void insync_leave(struct node *node)
 
 	if (is_gated(node) && node->safe_positions[GATE_REPLICAS] != outlook->confirmed)
 		node_confirm(node, GATE_REPLICAS, outlook->confirmed);
+	if (state->is_handing_over && !outlook->is_handing_over)
+		state->duties |= DUTY_DISMISS;
+	state->is_handing_over = outlook->is_handing_over;
 	if ((publish_service(state, outlook) || state->duties) && !state->is_chore_posted &&
 	    !node->stopping) {
 		state->is_chore_posted = true;
@@ -177,6 +182,8 @@ void insync_leave(struct node *node)
 	}
 	if (epoch != state->saved_epoch)
 		epoch_file_save(node, epoch);
+	if (state->is_marked != (outlook->is_guarded && !state->expects_voters))
+		member_mark_save(node, !state->is_marked);
 	pthread_mutex_unlock(&state->mutex);
 }
 

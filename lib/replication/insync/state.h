@@ -14,11 +14,12 @@ enum duty {
 	DUTY_PROMOTE = 1 << 1,
 	DUTY_DROP_HELD = 1 << 2,
 	DUTY_OPEN_GATE = 1 << 3,
+	DUTY_DISMISS = 1 << 4, /* the clients that it kept waiting through a handover */
 };
 
 struct insync {
 	int ack; /* enum replica_ack */
-	int64_t timeout_ms;
+	int64_t timeout_ms, voter_wait_ms;
 	bool expects_voters;
 
 	/* Copies of the outlook, for any lcore. They change rarely, or once in a heartbeat. */
@@ -26,6 +27,7 @@ struct insync {
 	_Atomic enum member_service without_lease, writes;
 	_Atomic bool is_guarded, is_fenced;
 	_Atomic int replica_count;
+	_Atomic bool is_new; /* it has just started, and a voter may be about to claim it */
 
 	_Alignas(CACHE_LINE_BYTES) pthread_mutex_t mutex; /* guards the rest */
 	struct member *member;
@@ -33,8 +35,8 @@ struct insync {
 	struct worker *worker; /* that holds the mutex */
 	unsigned duties;
 	struct chore chore;
-	bool is_chore_posted, keeps_data;
-	uint64_t saved_epoch;
+	bool is_chore_posted, keeps_data, is_handing_over, is_marked;
+	uint64_t saved_epoch, new_until_ms;
 	struct background *saver;
 };
 
@@ -78,3 +80,5 @@ void insync_burst(struct worker *worker);
 int epoch_file_load(struct node *node, struct buffer *error);
 /* In the background. Epoch 0 removes the file. */
 void epoch_file_save(struct node *node, uint64_t epoch);
+/* Likewise makes or removes the mark beside the config file. */
+void member_mark_save(struct node *node, bool is_member);
