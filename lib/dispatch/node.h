@@ -123,6 +123,19 @@ struct node {
 	_Alignas(CACHE_LINE_BYTES) struct slot slots[SLOT_COUNT];
 };
 
+/* `port`, or `tls-port` on a node that has only that. */
+static inline int64_t node_main_port(const struct node *node)
+{
+	return node->identity.port ? node->identity.port : node->identity.tls_port;
+}
+
+/* Where its replicas and the sentinels are to dial the node. */
+static inline int64_t node_peer_port(const struct node *node)
+{
+	return node->identity.tls_replication && node->identity.tls_port ? node->identity.tls_port
+									 : node_main_port(node);
+}
+
 /* Registers the features, indexed by id with gaps allowed, and their settings. */
 struct node *node_create(const struct feature *const features[FEATURE_COUNT]);
 /* Once the settings are read: makes the keyspace and a worker for each lcore, and starts features.
