@@ -94,6 +94,7 @@ static bool admit(const struct run *run, struct call *inner)
 		reply_error(inner, "ERR Write commands are not allowed from read-only scripts.");
 	else if ((has_written(run) || call_admit(inner, FEATURE_PERSIST) == VERDICT_GO) &&
 		 call_admit(inner, FEATURE_REPLICATION) == VERDICT_GO &&
+		 call_admit(inner, FEATURE_INSYNC) == VERDICT_GO &&
 		 (!needs_memory(run, command) || call_admit(inner, FEATURE_EVICTION) == VERDICT_GO))
 		return true;
 	call_count_rejection(inner);
