@@ -11,11 +11,13 @@
 #define TICK_MS 100
 #define SHOWN_BYTES_MAX 128
 
-/* Who may use the agent, and the passwords that it falls back on. */
+/* From the node's settings: who may use the agent, and the passwords that it falls back on. */
 struct access {
 	struct buffer users;
 	bool protected_mode, open_discovery;
 	struct buffer password, node_user, node_password;
+	struct buffer followed, announced_host,
+		announced_port; /* as a replica; "host port" first */
 };
 
 /* The feature's state: the settings, and what the lcores hand to the agent. */

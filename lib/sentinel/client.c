@@ -9,8 +9,9 @@
 #define STRANGER_DIVISOR 32
 #define ARGUMENTS_ON_STACK 16
 
-static const struct agent_command *const tables[] = { login_rows,   about_rows,	  subscription_rows,
-						      inspect_rows, control_rows, configure_rows };
+static const struct agent_command *const tables[] = { login_rows,	 listing_rows, about_rows,
+						      subscription_rows, inspect_rows, control_rows,
+						      configure_rows };
 
 void clients_build_commands(struct agent *agent)
 {

@@ -29,6 +29,16 @@ struct client {
 	uint32_t argc;
 };
 
+static inline const char *client_label(const struct client *client, enum client_label label)
+{
+	return client->labels[label] ? client->labels[label] : "";
+}
+
+static inline const char *client_user(const struct client *client)
+{
+	return client->user ? client->user : DEFAULT_USER;
+}
+
 struct agent_command {
 	struct command row;
 	void (*run)(struct client *client);
@@ -43,12 +53,13 @@ struct agent_command {
 #define SUBCOMMAND(name, handler, arity, is_discovery, arguments, text)                   \
 	AGENT_COMMAND("sentinel|" name, handler, arity, is_discovery, .flags = CMD_ADMIN, \
 		      .syntax = (arguments), .summary = (text))
+#define CONNECTION(text) .categories = ACL_CONNECTION, .summary = (text)
 #define DISCOVERY true
 #define PRIVILEGED false
 
 /* Each ends with a zeroed row. */
-extern const struct agent_command login_rows[], about_rows[], subscription_rows[], inspect_rows[],
-	control_rows[], configure_rows[];
+extern const struct agent_command login_rows[], listing_rows[], about_rows[], subscription_rows[],
+	inspect_rows[], control_rows[], configure_rows[];
 
 /* client.c */
 void clients_build_commands(struct agent *agent);

@@ -32,7 +32,8 @@ static void give_opinion(struct client *client)
 	struct vote vote = { 0 };
 	int64_t port, epoch;
 
-	if (!integer_parse(argv[3], &port) || !integer_parse(argv[4], &epoch)) {
+	if (!integer_parse(argv[3], &port) || !integer_parse(argv[4], &epoch) ||
+	    epoch > EPOCH_MAX) {
 		put_error(client, "ERR value is not an integer or out of range");
 		return;
 	}

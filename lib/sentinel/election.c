@@ -218,7 +218,9 @@ void election_step(struct group *group)
 		election_start(group, false);
 	if (attempt->step == STEP_WAIT_START)
 		count_votes(group);
-	if (group->primary->down_since_ms)
-		FOR_EACH_PEER(peer, group)
-			ask(peer);
+	if (!group->primary->down_since_ms)
+		return;
+	replicas_seek(group);
+	FOR_EACH_PEER(peer, group)
+		ask(peer);
 }

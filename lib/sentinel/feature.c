@@ -107,6 +107,9 @@ static struct access *access_of_node(const struct node *node)
 		config_get(node->config, SPAN("masteruser"), &access->node_user);
 	else if (!alone)
 		buffer_append(&access->node_password, buffer_span(&access->password));
+	config_get(node->config, SPAN("replicaof"), &access->followed);
+	config_get(node->config, SPAN("replica-announce-ip"), &access->announced_host);
+	config_get(node->config, SPAN("replica-announce-port"), &access->announced_port);
 	FOR_EACH_IN(struct user *, user, &acl->users)
 		users_add(&access->users, (*user)->name, rights_copy(&(*user)->rights));
 	return access;
@@ -134,14 +137,23 @@ void access_free(struct access *access)
 	buffer_free(&access->password);
 	buffer_free(&access->node_user);
 	buffer_free(&access->node_password);
+	buffer_free(&access->followed);
+	buffer_free(&access->announced_host);
+	buffer_free(&access->announced_port);
 	mem_free(access);
 }
 
 /* Users and settings change only while the lcores are frozen, so only an lcore may read them. */
 static void hand_over_access(struct node *node)
 {
-	static const char *const names[] = { "requirepass", "masterauth", "masteruser",
-					     "protected-mode", "sentinel-open-discovery" };
+	static const char *const names[] = { "requirepass",
+					     "masterauth",
+					     "masteruser",
+					     "protected-mode",
+					     "sentinel-open-discovery",
+					     "replicaof",
+					     "replica-announce-ip",
+					     "replica-announce-port" };
 	struct sentinel *sentinel = sentinel_of(node);
 	struct buffer text = { 0 };
 

@@ -27,6 +27,7 @@ static void instance_free(struct instance *instance)
 	instance->group->agent->unsaved = true;
 	link_free(&instance->commands);
 	link_free(&instance->hellos);
+	link_free(&instance->knock);
 	buffer_free(&instance->report.text);
 	mem_free(instance);
 }
@@ -66,6 +67,13 @@ const char *instance_name(const struct instance *instance, char text[INSTANCE_NA
 	snprintf(text, INSTANCE_NAME_MAX, strchr(host, ':') ? "[%s]:%u" : "%s:%u", host,
 		 instance->place.port);
 	return text;
+}
+
+bool instance_is_own_node(const struct instance *instance)
+{
+	const struct agent *agent = instance->group->agent;
+
+	return !agent->alone && strcmp(instance->run_id, agent->node->identity.run_id) == 0;
 }
 
 bool is_run_id(struct span text)

@@ -9,6 +9,8 @@
 
 #define HELLO_CHANNEL "__sentinel__:hello"
 #define INSTANCES_MAX 1024 /* replicas of a group, and its other agents */
+/* Of what others may announce: the agent must be able to count on from there, and to save it. */
+#define EPOCH_MAX (INT64_MAX / 2)
 #define INSTANCE_NAME_MAX (HOST_TEXT_MAX + 8)
 
 /* Times are the agent's `now_ms`; 0 is long ago. */
@@ -51,7 +53,7 @@ struct instance {
 	bool is_agent;
 	struct place place;
 	char run_id[ID_DIGITS + 1];
-	struct link commands, hellos;
+	struct link commands, hellos, knock;
 
 	int64_t created_ms, pinged_ms, replied_ms, replied_well_ms;
 	int64_t silent_since_ms; /* 0 while it owes no good reply */
@@ -116,7 +118,7 @@ struct group {
 	struct vote vote;
 	struct attempt attempt;
 	struct voting voting;
-	int64_t due_ms;
+	int64_t sought_ms, due_ms;
 };
 
 #define FOR_EACH_REPLICA(replica, group)                                          \
@@ -160,6 +162,8 @@ const char *instance_kind(const struct instance *instance);
 const char *instance_name(const struct instance *instance, char text[INSTANCE_NAME_MAX]);
 /* The host as clients are told it. */
 const char *instance_host(const struct instance *instance);
+/* Whether it is the node that embeds this agent. */
+bool instance_is_own_node(const struct instance *instance);
 bool is_run_id(struct span text);
 
 static inline bool instance_is_up(const struct instance *instance)
@@ -187,12 +191,24 @@ static inline unsigned group_majority(const struct group *group)
 void probe_setup(struct instance *instance);
 /* Connects, sends what is due, and decides whether the instance is subjectively down. */
 void probe_step(struct instance *instance);
+/* Replaces whatever connection the link has. */
+void probe_dial(struct instance *instance, struct link *link);
+void probe_log_in(const struct instance *instance, struct link *link);
 void probe_hang_up(struct instance *instance);
 /* Logs it, once until a hello is accepted again. */
 void probe_note_refusal(struct instance *instance, struct span reply);
 void probe_ask_info(struct instance *node);
 /* Tells a node to follow `primary`, or with NULL to become one. */
 bool probe_send_role(struct instance *node, const struct instance *primary);
+
+/* knock.c: reaches a node of a lossless group as soon as it is back. */
+void knock_step(struct instance *node);
+
+/* replicas.c */
+/* One replica, as INFO gives it: "ip=192.0.2.6,port=6379,..." */
+void replicas_read(struct group *group, struct span fields);
+/* While the primary is down: looks at the agent's own node, and asks the other agents. */
+void replicas_seek(struct group *group);
 
 /* report.c */
 void report_read(struct instance *node, struct span text);
@@ -232,6 +248,8 @@ bool voting_restore(struct group *group, struct span state);
 void voting_free(struct group *group);
 /* The first words on a new connection, after the password. */
 void voting_greet(struct instance *instance);
+/* Tells the node of the group's record over a spare link, and ignores the answer. */
+void voting_introduce(const struct instance *node, struct link *link);
 void voting_step(struct group *group);
 /* The state is on disk. */
 void voting_saved(struct group *group);

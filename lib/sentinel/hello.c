@@ -143,6 +143,7 @@ void hello_read(struct agent *agent, struct span message)
 	    span_equal(fields[SENDER_ID], span_of(agent->id)) ||
 	    !integer_parse(fields[SENDER_EPOCH], &epoch) ||
 	    !integer_parse(fields[CONFIG_EPOCH], &config_epoch) ||
+	    MAX(epoch, config_epoch) > EPOCH_MAX ||
 	    agent_locate(agent, &sender, fields[SENDER_HOST], fields[SENDER_PORT]))
 		return;
 

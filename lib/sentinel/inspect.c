@@ -177,6 +177,21 @@ static void members(struct client *client)
 	put_close_array(client, list);
 }
 
+static void reachable_replicas(struct client *client)
+{
+	const struct group *group = client_group(client);
+	struct buffer text = { 0 };
+
+	if (!group)
+		return;
+	FOR_EACH_REPLICA(replica, group)
+		if (instance_is_up(replica))
+			buffer_printf(&text, "ip=%s,port=%u\n", instance_host(replica),
+				      replica->place.port);
+	put_bulk(client, buffer_span(&text));
+	buffer_free(&text);
+}
+
 static void primary_address(struct client *client)
 {
 	const struct group *group = group_named(client->agent, client->argv[2]);
@@ -292,6 +307,8 @@ const struct agent_command inspect_rows[] = {
 		   "Says whether enough agents are up for a failover."),
 	SUBCOMMAND("lossless", lossless_groups, 2, DISCOVERY, NULL,
 		   "Names the groups whose failover keeps every acknowledged write."),
+	SUBCOMMAND("reachable", reachable_replicas, 3, PRIVILEGED, "name",
+		   "Between agents: the replicas that this one is in touch with."),
 	SUBCOMMAND("myid", own_id, 2, DISCOVERY, NULL, "Gives this agent's id."),
 	SUBCOMMAND("info-cache", info_cache, -2, PRIVILEGED, "[name ...]",
 		   "Gives each node's latest INFO, with its age."),

@@ -196,15 +196,10 @@ static void set_info(struct client *client)
 		put_status(client, "OK");
 }
 
-static const char *label_of(const struct client *client, enum client_label label)
-{
-	return client->labels[label] ? client->labels[label] : "";
-}
-
 static void get_name(struct client *client)
 {
-	if (*label_of(client, LABEL_NAME))
-		put_text(client, label_of(client, LABEL_NAME));
+	if (*client_label(client, LABEL_NAME))
+		put_text(client, client_label(client, LABEL_NAME));
 	else
 		put_null(client, '$');
 }
@@ -214,103 +209,12 @@ static void own_id(struct client *client)
 	put_integer(client, client->id);
 }
 
-static const char *user_of(const struct client *client)
-{
-	return client->user ? client->user : DEFAULT_USER;
-}
-
 static void who_am_i(struct client *client)
 {
-	put_text(client, user_of(client));
-}
-
-static bool is_subscriber(const struct client *client)
-{
-	return client->channels.len || client->patterns.len;
-}
-
-static void describe(const struct client *client, struct buffer *text)
-{
-	int64_t now_ms = client->agent->now_ms;
-	char peer[ADDRESS_TEXT_MAX], local[ADDRESS_TEXT_MAX];
-
-	buffer_printf(
-		text,
-		"id=%" PRId64 " addr=%s laddr=%s fd=%d name=%s age=%" PRId64 " idle=%" PRId64
-		" flags=%s db=0 sub=%zu psub=%zu cmd=%s user=%s resp=%u lib-name=%s lib-ver=%s\n",
-		client->id, address_format(&client->stream->peer, peer),
-		address_format(&client->stream->local, local), client->stream->fd,
-		label_of(client, LABEL_NAME), (now_ms - client->opened_ms) / MS_PER_S,
-		(now_ms - client->active_ms) / MS_PER_S, is_subscriber(client) ? "P" : "N",
-		terms_count(&client->channels), terms_count(&client->patterns),
-		client->command ? client->command->name : "NULL", user_of(client), client->protocol,
-		label_of(client, LABEL_LIBRARY), label_of(client, LABEL_VERSION));
-}
-
-static void own_info(struct client *client)
-{
-	struct buffer text = { 0 };
-
-	describe(client, &text);
-	put_page(client, &text);
-}
-
-/* Whether `other` passes the request's filters; -EINVAL if they are wrong. */
-static int passes_filters(const struct client *client, const struct client *other, bool skip_self)
-{
-	char id[INTEGER_TEXT_MAX], address[ADDRESS_TEXT_MAX];
-	bool passes = !other->closing;
-
-	if (client->argc % 2)
-		return -EINVAL;
-	for (uint32_t i = 2; i < client->argc; i += 2) {
-		struct span name = client->argv[i], value = client->argv[i + 1];
-
-		if (span_is(name, "id"))
-			passes &= span_equal(value, integer_text(id, other->id));
-		else if (span_is(name, "addr"))
-			passes &= span_is(value, address_format(&other->stream->peer, address));
-		else if (span_is(name, "user"))
-			passes &= span_equal(value, span_of(user_of(other)));
-		else if (span_is(name, "type"))
-			passes &= span_is(value, is_subscriber(other) ? "pubsub" : "normal");
-		else if (span_is(name, "skipme"))
-			skip_self = span_is(value, "yes");
-		else
-			return -EINVAL;
-	}
-	return passes && !(skip_self && other == client);
-}
-
-static void list_or_kill(struct client *client)
-{
-	bool killing = span_is(client->argv[1], "kill");
-	struct buffer text = { 0 };
-	struct client *other;
-	int64_t count = 0;
-
-	if (passes_filters(client, client, false) < 0) {
-		put_error(client, "ERR syntax error");
-		return;
-	}
-	TAILQ_FOREACH(other, &client->agent->clients, entry) {
-		if (!passes_filters(client, other, killing))
-			continue;
-		count++;
-		if (killing)
-			client_close(other);
-		else
-			describe(other, &text);
-	}
-	if (killing)
-		put_integer(client, count);
-	else
-		put_page(client, &text);
+	put_text(client, client_user(client));
 }
 
 #define BEFORE_LOGIN .flags = CMD_NO_AUTH | CMD_FAST, .categories = ACL_CONNECTION
-#define CONNECTION(text) .categories = ACL_CONNECTION, .summary = (text)
-#define FILTERS "[ID id] [ADDR ip:port] [USER name] [TYPE <NORMAL | PUBSUB>] [SKIPME <YES | NO>]"
 
 const struct agent_command login_rows[] = {
 	AGENT_COMMAND("auth", auth, -2, DISCOVERY, BEFORE_LOGIN),
@@ -330,11 +234,5 @@ const struct agent_command login_rows[] = {
 		      CONNECTION("Records which library this connection uses.")),
 	AGENT_COMMAND("client|id", own_id, 2, DISCOVERY,
 		      CONNECTION("Gives this connection's number.")),
-	AGENT_COMMAND("client|info", own_info, 2, DISCOVERY,
-		      CONNECTION("Describes this connection.")),
-	AGENT_COMMAND("client|list", list_or_kill, -2, PRIVILEGED, .flags = CMD_ADMIN,
-		      .syntax = FILTERS, CONNECTION("Describes the connections that match.")),
-	AGENT_COMMAND("client|kill", list_or_kill, -4, PRIVILEGED, .flags = CMD_ADMIN,
-		      .syntax = FILTERS, CONNECTION("Closes the connections that match.")),
 	{ .run = NULL },
 };

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "sentinel/options.h"
+#include "sentinel/place.h"
 
 /* Over 30 years, yet sums of a few of them cannot overflow. */
 #define DURATION_MS_MAX INT64_C(1000000000000)
@@ -31,7 +32,7 @@ const struct option group_option_rows[] = {
 const struct option agent_option_rows[] = {
 	ROW("resolve-hostnames", OPTION_FLAG, resolve_hostnames),
 	ROW("announce-hostnames", OPTION_FLAG, announce_hostnames),
-	ROW("announce-ip", OPTION_TEXT, announce_ip),
+	ROW("announce-ip", OPTION_HOST, announce_ip),
 	ROW("announce-port", OPTION_NUMBER, announce_port, .max = UINT16_MAX),
 	ROW("sentinel-user", OPTION_TEXT, peer_user),
 	ROW("sentinel-pass", OPTION_SECRET, peer_pass),
@@ -103,6 +104,8 @@ bool option_accepts(const struct option *row, struct span text)
 		return integer_parse(text, &number) && number >= row->min && number <= row->max;
 	if (row->kind == OPTION_FLAG)
 		return span_is(text, "yes") || span_is(text, "no");
+	if (row->kind == OPTION_HOST)
+		return !text.len || place_parse(&(struct place){ 0 }, text, SPAN("1"));
 	return !memchr(text.data, '\0', text.len) &&
 	       (row->kind != OPTION_SCRIPT || !text.len || is_program(text));
 }

@@ -100,7 +100,7 @@ static struct span command_for(const struct instance *instance, const char *comm
 	return instance->is_agent ? span_of(command) : group_command(instance->group, command);
 }
 
-static void log_in(const struct instance *instance, struct link *link)
+void probe_log_in(const struct instance *instance, struct link *link)
 {
 	const struct agent *agent = agent_of(instance);
 	struct span user = span_of(instance->group->options.auth_user);
@@ -135,7 +135,7 @@ static void link_changed(void *owner, struct link *link)
 			note_silence(instance);
 		return;
 	}
-	log_in(instance, link);
+	probe_log_in(instance, link);
 	if (!for_hellos)
 		voting_greet(instance);
 	snprintf(name, sizeof(name), "sentinel-%.8s-%s", agent_of(instance)->id,
@@ -160,15 +160,12 @@ void probe_setup(struct instance *instance)
 		(struct link){ .owner = instance, .changed = link_changed, .pushed = hello_heard };
 }
 
-static void dial(struct instance *instance, struct link *link)
+void probe_dial(struct instance *instance, struct link *link)
 {
 	struct agent *agent = agent_of(instance);
 	const struct sentinel_host *host = &agent->host;
-	int64_t pause_ms = instance->refused_us ? MS_PER_S : REDIAL_MS;
 	struct address address;
 
-	if (link->stream || !group_reached(instance->group, link->dialled_ms + pause_ms))
-		return;
 	link->dialled_ms = agent->now_ms;
 	resolver_fill(agent->resolver, &instance->place, agent->now_ms);
 	if (address_parse(&address, instance->place.ip, instance->place.port))
@@ -178,6 +175,14 @@ static void dial(struct instance *instance, struct link *link)
 	    memcmp(address.ip, host->dpdk_address.ip, sizeof(address.ip)) == 0)
 		address = host->kernel_address;
 	link_dial(link, agent->driver, &address);
+}
+
+static void dial(struct instance *instance, struct link *link)
+{
+	int64_t pause_ms = instance->refused_us ? MS_PER_S : REDIAL_MS;
+
+	if (!link->stream && group_reached(instance->group, link->dialled_ms + pause_ms))
+		probe_dial(instance, link);
 }
 
 /* A new connection notices that a partition has healed sooner than TCP's retries would. */
@@ -198,6 +203,8 @@ static void keep_connected(struct instance *instance)
 	dial(instance, commands);
 	if (!instance->is_agent && commands->open)
 		dial(instance, hellos);
+	if (!instance->is_agent)
+		knock_step(instance);
 }
 
 void probe_ask_info(struct instance *node)
@@ -256,7 +263,7 @@ static bool is_down(struct instance *instance)
 	if (has_lasted(group, instance->silent_since_ms, options->down_after_ms))
 		return true;
 	/* A kernel listener may answer for a node whose other lcores are stuck. */
-	if (!agent->alone && strcmp(instance->run_id, agent->node->identity.run_id) == 0 &&
+	if (instance_is_own_node(instance) &&
 	    has_lasted(group, lcores_silent_since_ms(agent), options->down_after_ms))
 		return true;
 	if (instance != group->primary)

@@ -26,29 +26,6 @@ static void read_run_id(struct instance *node, struct span id)
 	span_copy(node->run_id, id);
 }
 
-/* "ip=192.0.2.6,port=6379,state=online,..." */
-static void read_replica(struct group *group, struct span fields)
-{
-	struct span host = { 0 }, port = { 0 };
-	struct place place;
-
-	while (fields.len) {
-		struct span value = take_field(&fields, ','), name = take_field(&value, '=');
-
-		if (span_is(name, "ip"))
-			host = value;
-		else if (span_is(name, "port"))
-			port = value;
-	}
-	if (agent_locate(group->agent, &place, host, port) || group_node_at(group, &place))
-		return;
-
-	const struct instance *replica = group_add_replica(group, &place);
-
-	if (replica)
-		event_notice(replica, "+slave");
-}
-
 static void read_role(struct instance *node, bool is_primary)
 {
 	struct report *report = &node->report;
@@ -96,7 +73,7 @@ static void read_line(struct instance *node, struct span name, struct span value
 	else if (node == node->group->primary && name.len > strlen("slave") &&
 		 memcmp(name.data, "slave", strlen("slave")) == 0 &&
 		 isdigit((unsigned char)name.data[strlen("slave")]))
-		read_replica(node->group, value);
+		replicas_read(node->group, value);
 }
 
 void report_read(struct instance *node, struct span text)

@@ -148,7 +148,7 @@ static void poll_answered(void *owner, const struct answer *answer)
 		node->status_ms = group->agent->now_ms;
 }
 
-static void poll(struct instance *node)
+static bool send_poll(const struct instance *node, struct link *link, answer_fn *answered)
 {
 	const struct group *group = node->group;
 	char address[VOTER_ADDRESS_BYTES_MAX];
@@ -156,24 +156,41 @@ static void poll(struct instance *node)
 
 	voter_request(group->voting.voter, address_of(node, address), group->agent->now_ms,
 		      &request);
-	node->polled_ms = group->agent->now_ms;
-	node->polling = link_send(&node->commands, poll_answered,
-				  WORDS(SPAN("INSYNC"), SPAN("POLL"), buffer_span(&request)));
+
+	bool sent = link_send(link, answered,
+			      WORDS(SPAN("INSYNC"), SPAN("POLL"), buffer_span(&request)));
+
 	buffer_free(&request);
+	return sent;
+}
+
+static void poll(struct instance *node)
+{
+	node->polled_ms = node->group->agent->now_ms;
+	node->polling = send_poll(node, &node->commands, poll_answered);
+}
+
+static void observe_through(struct group *group, const struct link *link)
+{
+	if (!group->voting.local.family)
+		group->voting.local = link->stream->local;
+	observe(group);
+}
+
+void voting_introduce(const struct instance *node, struct link *link)
+{
+	observe_through(node->group, link);
+	send_poll(node, link, NULL);
 }
 
 void voting_greet(struct instance *instance)
 {
-	struct group *group = instance->group;
-
 	if (instance->is_agent) {
 		link_send(&instance->commands, peer_answered,
 			  WORDS(SPAN("SENTINEL"), SPAN("LOSSLESS")));
 		return;
 	}
-	if (!group->voting.local.family)
-		group->voting.local = instance->commands.stream->local;
-	observe(group);
+	observe_through(instance->group, &instance->commands);
 	poll(instance);
 }
 

@@ -20,12 +20,13 @@ def serves(node, count):
 
 
 def form(group, count=3, embedded=True, **settings):
-    for _ in range(count):
+    while len(group.nodes) < count:
         group.add_node(agent=embedded, **{"replica_ack_timeout": TIMEOUT_MS, **settings})
     while len(group.agents) < 3:
         group.add_agent()
     group.settle()
     wait_until(lambda: serves(group.nodes[0], count), "a whole in-sync set")
+    wait_until(lambda: replication(group.nodes[0])["in_sync_voters"] == "3", "all the voters")
     return group.nodes
 
 
@@ -68,7 +69,8 @@ def test_replies_wait_for_the_set_and_then_go_on_without_a_late_replica(group):
     writer.send("RPUSH queue x y")
     wait_until(lambda: ask(other, "LLEN", "queue") == 1)
     waiting = {writer: 2, woken: [b"queue", b"x"]}
-    for command, reply in [("LLEN queue", 1), ("SETNX old 2", 0), ("DBSIZE", 3)]:
+    for command, reply in [("LLEN queue", 1), ("SETNX old 2", 0), ("DBSIZE", 3),
+                           ("EVAL_RO return(redis.call('dbsize')) 0", 3)]:
         waiting[client := primary.client()] = reply
         client.send(command)
     assert bystander("GET unrelated") == b"1"
@@ -113,6 +115,55 @@ def test_a_primary_that_restarts_empty_is_replaced(group, count, embedded):
     new = elected(group, count)
     assert new is not old and follows(old, new)
     assert [ask(node, "GET", "k") for node in group.nodes] == [b"kept"] * count
+
+
+def test_a_member_that_loses_its_folder_is_held_back_with_no_voter_in_reach(group, tmp_path):
+    old = group.add_node(dir=tmp_path, voter_wait=0)
+    form(group, 2, embedded=False)
+    [mark] = wait_until(lambda: list(old.directory.glob("*.member-*")))
+    for agent in group.agents:
+        agent.server.kill()
+    old.kill()
+    for file in tmp_path.iterdir():
+        file.unlink()
+    old.start()
+    assert has_prefix(ask(old, "SET", "k", "lost"), "MASTERDOWN")
+    assert ask(old, "CONFIG", "SET", "replica-ack", "async") == ask(old, "SET", "k", 1) == "OK"
+    wait_until(lambda: not mark.exists())
+
+
+def test_a_wiped_member_waits_for_a_voter_before_it_takes_a_write(group):
+    old, new = form(group, 2, embedded=False)
+    assert ask(old, "SET", "k", "kept") == "OK"
+    for agent in group.agents:
+        pause(agent.server)
+    old.kill()
+    for file in [*old.directory.glob("*.epoch"), *old.directory.glob("*.member-*")]:
+        file.unlink()
+    old.settings["voter-wait"] = 60000
+    old.start()
+    writer = old.client()
+    writer.send("SET k lost")
+    assert replication(old)["failover_guarantee"] == "none"
+    for agent in group.agents:
+        resume(agent.server)
+    assert has_prefix(writer.reply(), "MASTERDOWN")
+    assert elected(group, 2) is new and ask(old, "GET", "k") == b"kept"
+
+
+def test_voters_keep_dialling_a_node_whose_link_has_gone_quiet(group):
+    """A host that loses power closes nothing, and the node that follows it must be polled."""
+    group.down_after_ms = 60000
+    _, quiet = form(group, 2, embedded=False)
+
+    def connections():
+        rows = [line.split() for line in open("/proc/thread-self/net/tcp")]
+        return sum(row[2].endswith(f":{quiet.port:04X}") and row[3] == "01" for row in rows)
+
+    usual = 2 * len(group.agents)
+    wait_until(lambda: connections() == usual)
+    pause(quiet)
+    wait_until(lambda: connections() == usual + len(group.agents))
 
 
 def test_a_paused_primary_serves_no_stale_read(group):

@@ -1,5 +1,9 @@
 """One agent: its commands, passwords, files and limits."""
 
+import contextlib
+import ctypes
+import os
+import pathlib
 import subprocess
 
 import pytest
@@ -10,6 +14,8 @@ from servers import ROOT, SERVER, VARIANTS
 from waiting import wait_until
 
 OTHER_ID = "a" * 40
+PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
+WAIT_FOR_THREADS = 0x40000000
 
 SAME_AS_REDIS = f"""
     SENTINEL GET-MASTER-ADDR-BY-NAME {NAME}; SENTINEL GET-MASTER-ADDR-BY-NAME x; SENTINEL MASTER x
@@ -25,6 +31,10 @@ SAME_AS_REDIS = f"""
     SENTINEL IS-MASTER-DOWN-BY-ADDR 127.0.0.1 PORT 5 {OTHER_ID}; AUTH x; AUTH a b; PING; PING x
     SENTINEL IS-MASTER-DOWN-BY-ADDR 127.0.0.1 PORT 5 {"b" * 40}; CLIENT GETNAME; CLIENT SETNAME a
     CLIENT GETNAME; CLIENT SETINFO lib-name x; HELLO 4; ACL WHOAMI; SENTINEL REMOVE {NAME}; ROLE
+    CLIENT KILL 127.0.0.1:1; CLIENT KILL TYPE x; CLIENT KILL ID 0; CLIENT KILL SKIPME x
+    CLIENT KILL MAXAGE x; CLIENT KILL MAXAGE 0; CLIENT KILL MAXAGE 999; CLIENT KILL USER x
+    CLIENT KILL TYPE master; CLIENT KILL LADDR x; CLIENT KILL ID 1 x; CLIENT LIST ID x
+    CLIENT LIST ID 998 999; CLIENT LIST TYPE x; CLIENT LIST x; CLIENT LIST ADDR x; CLIENT KILL
     UNSUBSCRIBE; SUBSCRIBE +sdown; PSUBSCRIBE *; PING; ROLE; PUNSUBSCRIBE; UNSUBSCRIBE +sdown
 """
 
@@ -35,6 +45,23 @@ def refusal(directory, conf, *flags):
                           cwd=directory, capture_output=True, text=True, timeout=20)
     assert done.returncode == 1
     return done.stderr
+
+
+@contextlib.contextmanager
+def frozen_thread(server, name):
+    """Stops one thread of a server, which no signal can do."""
+    [thread] = [int(path.parent.name)
+                for path in pathlib.Path(f"/proc/{server.process.pid}/task").glob("*/comm")
+                if path.read_text().strip() == name]
+    ptrace = ctypes.CDLL(None).ptrace
+    if ptrace(PTRACE_SEIZE, thread, None, None):
+        pytest.skip("this process may not trace its children")
+    ptrace(PTRACE_INTERRUPT, thread, None, None)
+    os.waitpid(thread, WAIT_FOR_THREADS)
+    try:
+        yield
+    finally:
+        ptrace(PTRACE_DETACH, thread, None, None)
 
 
 @pytest.mark.parametrize("protocol", [2, 3])
@@ -65,6 +92,70 @@ def test_events_reach_channels_and_patterns(group):
     payload = f"master {NAME} {node.host} {node.port}".encode()
     assert by_channel.push() == [b"message", b"+sdown", payload]
     assert list(by_pattern.push()) == [b"pmessage", b"[-+]sdown", b"+sdown", payload]
+
+
+def test_clients_are_listed_and_killed(group):
+    group.add_node(stock=True)
+    server = group.add_agent().server
+    admin, named, other, subscriber = (server.client() for _ in range(4))
+    named("CLIENT SETNAME app")
+    subscriber("SUBSCRIBE +sdown")
+
+    def listed(*words):
+        lines = admin("CLIENT", "LIST", *words).decode().splitlines()
+        return [dict(field.split("=", 1) for field in line.split()) for line in lines]
+
+    first, second = listed("ID", named("CLIENT ID"), other("CLIENT ID"))
+    assert (first["name"], second["name"], second["cmd"]) == ("app", "", "client|id")
+    assert [(row["flags"], row["sub"]) for row in listed("TYPE", "pubsub")] == [("P", "1")]
+    assert admin("CLIENT", "KILL", first["addr"]) == "OK"
+    assert admin("CLIENT KILL TYPE pubsub") == 1
+    assert named.read_until_closed() == subscriber.read_until_closed() == b""
+    assert other("PING") == "PONG"
+    assert admin("CLIENT", "KILL", "LADDR", second["laddr"], "USER", "default") == 1
+    assert other.read_until_closed() == b""
+    assert admin("CLIENT KILL TYPE normal SKIPME no") == 1
+    assert admin.read_until_closed() == b""
+
+
+def test_other_agents_use_the_announced_address(group):
+    group.add_node(stock=True)
+    listener = group.add_agent()
+    group.lines = "sentinel announce-ip 127.0.0.2\n"
+    speaker = group.add_agent(bind=["127.0.0.1", "127.0.0.2"])
+    group.settle()
+    [peer] = listener.members("SENTINELS")
+    assert (peer["ip"], peer["port"]) == ("127.0.0.2", str(speaker.port))
+    assert b"laddr=127.0.0.2:" in speaker("CLIENT", "LIST")
+    assert speaker("SENTINEL", "CONFIG", "SET", "announce-ip", "a,b").startswith("ERR Invalid")
+
+
+def test_an_epoch_that_could_not_be_saved_is_ignored(group):
+    node = group.add_node(stock=True)
+    agent, last = group.add_agent(), 2**63 - 1
+    agent("PUBLISH", "__sentinel__:hello",
+          f"127.0.0.1,{node.port},{OTHER_ID},1,{NAME},127.0.0.1,{node.port},{last}")
+    assert agent("SENTINEL", "IS-MASTER-DOWN-BY-ADDR", node.host, node.port, last - 1,
+                 OTHER_ID).startswith("ERR value is not")
+    assert agent("SENTINEL", "FLUSHCONFIG") == "OK"
+    agent.server.kill()
+    agent.server.start()
+    assert agent.state()["config-epoch"] == "0"
+
+
+@pytest.mark.parametrize("period_ms", [0, 100])
+def test_a_restarted_primary_may_load_only_for_its_period(group, period_ms):
+    node = group.add_node(stock=True, key_load_delay=1000, rdbcompression="no",
+                          loading_process_events_interval_bytes=1024)
+    assert ask(node, "DEBUG", "POPULATE", 1500, "k", 1024) == ask(node, "SAVE") == "OK"
+    group.down_after_ms = 60000
+    group.lines = f"sentinel master-reboot-down-after-period {NAME} {period_ms}\n"
+    agent = group.add_agent()
+    wait_until(lambda: agent.state()["runid"])
+    node.kill()
+    node.start()
+    expected = ["+reboot", "+sdown", "-sdown"] if period_ms else ["+reboot"]
+    wait_until(lambda: agent.event_names()[1:] == expected, f"the events {expected}")
 
 
 def test_a_vote_outlives_a_crash_and_the_file_keeps_its_other_lines(group):
@@ -145,6 +236,23 @@ def test_embedded_it_answers_discovery_without_the_password_and_nothing_else(gro
     wait_until(lambda: isinstance(agent("SENTINEL", "MASTERS"), Error))
     agent.password = "newer"
     assert agent(*change) == "OK"
+
+
+def test_embedded_it_sees_a_stuck_lcore_though_pings_are_answered(group):
+    node = group.add_node(agent=True, variant=VARIANTS["sockets-4"])
+    wait_until(lambda: node.agent.state()["runid"])
+
+    def state_when(flags):
+        return (state := node.agent.state())["flags"] == flags and state
+
+    silences_ms = []
+    # The agent's own connection may be on one of them.
+    for lcore in ("lcore-2", "lcore-3"):
+        with frozen_thread(node, lcore):
+            silences_ms.append(int(wait_until(lambda: state_when("s_down,master"))
+                                   ["last-ping-sent"]))
+        wait_until(lambda: state_when("master"))
+    assert min(silences_ms) < group.down_after_ms
 
 
 def test_a_witness_without_the_groups_password_says_so(group):

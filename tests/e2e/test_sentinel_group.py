@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import select
 import shutil
 import subprocess
 
@@ -9,6 +10,7 @@ import pytest
 import redis as redis_py
 
 from groups import NAME, ask, follows, pause
+from resp import Client
 from servers import BUILD, ROOT
 from test_sentinel_failover import LEADER_EVENTS, is_subsequence, leaders
 from waiting import wait_until
@@ -23,7 +25,6 @@ def embedded(group, **settings):
         info = ask(primary, "INFO", "replication") or b""
         return b"in_sync_nodes:3" in info or b"failover_guarantee:none" in info
 
-    # Until a replica is in the set, the group rightly waits for a lost primary.
     wait_until(set_is_whole, "the whole in-sync set")
     return group
 
@@ -69,6 +70,55 @@ def test_ioredis_follows_a_failover_and_reads_from_replicas(group):
     subprocess.run(["node", "ioredis_sentinel.js", agent.host, str(agent.port), NAME],
                    cwd=ROOT / "tests/e2e/clients", check=True, timeout=30)
     assert ask(group.await_failover(group.nodes[0]), "GET", "k") == b"after"
+
+
+def test_a_planned_failover_is_announced_before_it_closes_clients(group):
+    """ioredis's failoverDetector gives up if it hears of the switch while it is reconnecting."""
+    old = embedded(group).nodes[0]
+    idle, blocked, listeners = old.client(), old.client(), []
+    blocked.send("BLPOP queue 0")
+    for agent in group.agents:
+        listeners.append(group.cleanup.enter_context(agent.connect()))
+        assert Client(listeners[-1])("SUBSCRIBE +switch-master")[2] == 1
+    assert group.agents[1]("SENTINEL", "FAILOVER", NAME) == "OK"
+    assert select.select([idle.socket, blocked.socket], [], [], 20)[0]
+    assert select.select(listeners, [], [], 0)[0]
+    assert idle.read_until_closed() == blocked.read_until_closed() == b""
+
+
+def test_a_replica_takes_over_before_the_group_has_a_record(group):
+    group.quorum = 4
+    for _ in range(3):
+        group.add_node(agent=True)
+    old = group.settle().nodes[0]
+    old.kill()
+    for agent in group.agents[1:]:
+        agent("SENTINEL", "SET", NAME, "quorum", 2)
+    new = group.await_failover(old)
+    wait_until(lambda: ask(new, "SET", "k", "v") == "OK")
+
+
+def test_an_embedded_agent_finds_its_own_node_if_the_primary_never_listed_it(group):
+    old = group.add_node(requirepass="secret")
+    group.lines = f"sentinel auth-pass {NAME} secret\n"
+    unlisted = group.add_node(agent=True)
+    wait_until(lambda: unlisted.agent.state()["runid"])
+    assert unlisted.agent.members("REPLICAS") == []
+    old.kill()
+    [replica] = wait_until(lambda: unlisted.agent.members("REPLICAS"))
+    assert (replica["ip"], replica["port"]) == (unlisted.host, str(unlisted.port))
+
+
+def test_agents_learn_of_replicas_from_each_other_while_the_primary_is_down(group):
+    old, new = group.add_node(stock=True), group.add_node(stock=True)
+    group.quorum = 3
+    informed = group.add_agent()
+    group.settle()
+    old.kill()
+    late = group.add_agent(conf=group.sentinel_conf(old) + f"sentinel known-sentinel {NAME} "
+                           f"{informed.host} {informed.port} "
+                           f"{informed('SENTINEL', 'MYID').decode()}\n")
+    wait_until(lambda: [row["port"] for row in late.members("REPLICAS")] == [str(new.port)])
 
 
 def test_a_sleeping_primary_is_replaced(group):

@@ -16,7 +16,7 @@ async function until(condition) {
 async function main() {
   const options = { sentinels: [connection], name: process.argv[4] };
   const agent = new Redis(connection);
-  const writer = new Redis(options);
+  const writer = new Redis({ ...options, failoverDetector: true });
   const reader = new Redis({ ...options, role: "slave" });
   for (const redis of [writer, reader]) redis.on("error", () => {});
 
