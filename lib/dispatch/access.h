@@ -55,7 +55,9 @@ void call_discard(struct call *call, struct key *key, enum event_class cause);
 void call_flush(struct call *call, int db, bool wait);
 void call_swap(struct call *call, unsigned db, unsigned other);
 
-/* A key of the call's database, each as likely as another; false if there is none. CMD_OPEN. */
+/* Both cover the call's database, within call_visible_slots(). This one takes no slot. */
+uint64_t call_count_keys(const struct call *call);
+/* A key, each as likely as another; false if there is none. CMD_OPEN. */
 bool call_random_key(struct call *call, struct key *key);
 
 /*

@@ -44,3 +44,29 @@ bool argument_database(struct call *call, uint32_t index, unsigned *db)
 	*db = value;
 	return true;
 }
+
+bool call_refuse_in_cluster(struct call *call, const char *what)
+{
+	if (call->node->clustered)
+		reply_error(call, "ERR %s is not allowed in cluster mode", what);
+	return call->node->clustered;
+}
+
+size_t arguments_size(const struct span *argv, uint32_t argc)
+{
+	size_t size = argc * sizeof(*argv);
+
+	for (uint32_t i = 0; i < argc; i++)
+		size += argv[i].len;
+	return size;
+}
+
+void arguments_copy(struct span *to, const struct span *argv, uint32_t argc)
+{
+	char *text = (char *)(to + argc);
+
+	for (uint32_t i = 0; i < argc; i++) {
+		to[i] = (struct span){ text, argv[i].len };
+		text = span_copy(text, argv[i]);
+	}
+}

@@ -20,6 +20,7 @@ enum call_flag {
 	CALL_IN_SCRIPT = 1 << 6,
 	CALL_WOKEN =
 		1 << 7, /* a blocked command, run again for a client that may be on another lcore */
+	CALL_UNSETTLED = 1 << 8, /* its slot is moving, so where it runs depends on its keys */
 	CALL_REPLAY = 1 << 9, /* from a primary or a file, which alone decides what has expired */
 };
 
@@ -70,6 +71,14 @@ static inline void *call_worker_state(const struct call *call, enum feature_id f
 	return call->worker->state[feature];
 }
 
+/* The slots that KEYS and its like cover: on a shard port, those of that shard alone. */
+static inline struct slot_range call_visible_slots(const struct call *call)
+{
+	return call->session && call->session->flags & SESSION_SHARD_PORT
+		       ? node_shard(call->node, call->worker->index)
+		       : (struct slot_range){ 0, SLOT_COUNT };
+}
+
 /* Asks for the feature's `settle` hook at the end of the outermost command. */
 static inline void call_settle(struct call *call, enum feature_id feature)
 {
@@ -114,6 +123,14 @@ struct call call_inner(struct call *outer, const struct command *command, const 
 bool call_check_syntax(struct call *call);
 /* Asks one feature's `admit` hook about an inner call, if the feature is listening. */
 enum verdict call_admit(struct call *call, enum feature_id feature);
+/* In a cluster, after call_prepare(): false, with an error, if a script's command may not run here.
+ */
+static inline bool call_confirm(struct call *call)
+{
+	return LIKELY(!call->node->clustered) || call->flags & CALL_REPLAY ||
+	       call->node->features[FEATURE_ROUTE]->confirm(call);
+}
+
 /* Counts a call that was refused before it ran, for INFO. */
 void call_count_rejection(struct call *call);
 /* Runs an inner call that call_prepare() has succeeded for, with its hooks and statistics. */

@@ -18,13 +18,15 @@ enum command_flag {
 	CMD_STALE = 1 << 8,
 	CMD_SKIP_MONITOR = 1 << 9,
 	CMD_SKIP_SLOWLOG = 1 << 10,
-	CMD_FAST = 1 << 11,
-	CMD_NO_AUTH = 1 << 12,
-	CMD_NO_MANDATORY_KEYS = 1 << 13,
-	CMD_NO_ASYNC_LOADING = 1 << 14,
-	CMD_NO_MULTI = 1 << 15,
-	CMD_ALLOW_BUSY = 1 << 16, /* may run beside a busy script, if it has no keys */
-	CMD_MAY_REPLICATE = 1 << 17,
+	CMD_ASKING = 1 << 11,
+	CMD_FAST = 1 << 12,
+	CMD_NO_AUTH = 1 << 13,
+	CMD_NO_MANDATORY_KEYS = 1 << 14,
+	CMD_NO_ASYNC_LOADING = 1 << 15,
+	CMD_NO_MULTI = 1 << 16,
+	CMD_ALLOW_BUSY = 1 << 17, /* may run beside a busy script, if it has no keys */
+	CMD_MAY_REPLICATE = 1 << 18,
+	CMD_SCRIPT_WRITES = 1 << 19, /* from `more_flags`: a script's own flags say that it does */
 
 	/* Lock modes beyond the declared keys. Each includes those before it. */
 	CMD_OPEN = 1 << 24,	  /* may open any key, or take any slot, as it goes */

@@ -48,7 +48,7 @@ static struct session *create(struct worker *worker, struct stream *stream)
 	return session;
 }
 
-static void on_opened(struct stream *stream)
+static void accept_client(struct stream *stream, uint32_t flags)
 {
 	struct worker *worker = stream->owner;
 	struct node *node = worker->node;
@@ -64,8 +64,19 @@ static void on_opened(struct stream *stream)
 
 	struct session *session = create(worker, stream);
 
+	session->flags = flags;
 	counter_add(&worker->counters.total_connections_received, 1);
 	RUN_HOOKS(node, ALL_FEATURES, opened, session);
+}
+
+static void on_opened(struct stream *stream)
+{
+	accept_client(stream, 0);
+}
+
+static void on_shard_opened(struct stream *stream)
+{
+	accept_client(stream, SESSION_SHARD_PORT);
 }
 
 struct session *session_replay(struct worker *worker, struct stream *stream,
@@ -153,6 +164,7 @@ static void on_ended(struct stream *stream, int error)
 }
 
 const struct stream_handler session_handler = { on_opened, on_received, on_ended };
+const struct stream_handler shard_session_handler = { on_shard_opened, on_received, on_ended };
 
 void session_hold(struct session *session, uint64_t gate_position)
 {
@@ -173,6 +185,23 @@ void session_resume(struct session *session)
 	session->flags &= ~SESSION_SUSPENDED;
 	session->active_ns = session->worker->now_ns;
 	session_wrote(session);
+}
+
+void session_suspend_among(struct session *session, struct buffer *ids)
+{
+	store_u64(buffer_extend(ids, sizeof(uint64_t)), session->id);
+	session_suspend(session);
+}
+
+void sessions_resume(struct worker *worker, struct buffer *ids)
+{
+	for (size_t at = 0; at < ids->len; at += sizeof(uint64_t)) {
+		struct session *session = worker_session(worker, load_u64(ids->data + at));
+
+		if (session)
+			session_resume(session);
+	}
+	buffer_free(ids);
 }
 
 /* A blocked client stops waiting at once, or a push would give it an element that nobody reads. */
@@ -306,8 +335,9 @@ static void forget_name(char **name)
 
 void session_reset(struct session *session)
 {
-	session->flags &= ~(SESSION_REPLY_OFF | SESSION_REPLY_SKIP | SESSION_REPLY_SKIP_NEXT |
-			    SESSION_NO_TOUCH | SESSION_NO_EVICT);
+	session->flags &=
+		~(SESSION_REPLY_OFF | SESSION_REPLY_SKIP | SESSION_REPLY_SKIP_NEXT |
+		  SESSION_NO_TOUCH | SESSION_NO_EVICT | SESSION_ASKING | SESSION_READS_REPLICA);
 	RUN_HOOKS(session->worker->node, ALL_FEATURES, reset, session, false);
 	session->db = 0;
 	session->protocol = 2;

@@ -14,6 +14,7 @@ struct node;
  */
 enum feature_id {
 	FEATURE_ACL,
+	FEATURE_ROUTE,
 	FEATURE_EVICTION,
 	FEATURE_JOURNAL,
 	FEATURE_IMAGE, /* it stops after those who load images do */
@@ -31,6 +32,7 @@ enum feature_id {
 	FEATURE_SNAPSHOT, /* it stops before those who asked for snapshots do */
 	FEATURE_AOF,
 	FEATURE_INSYNC,
+	FEATURE_MIGRATE,
 	FEATURE_SENTINEL,
 	FEATURE_CLUSTER,
 	FEATURE_SERVER,
@@ -151,6 +153,12 @@ struct feature {
 	 * Commands run by other commands are not asked about, except through call_admit().
 	 */
 	enum verdict (*admit)(struct call *call);
+	/*
+	 * FEATURE_ROUTE's alone: about a CALL_UNSETTLED request or a script's command, with the
+	 * slots held. Returns false, having replied with an error or lost a lock, if it is not to
+	 * run.
+	 */
+	bool (*confirm)(struct call *call);
 	/* A request has been refused with an error. Its command is NULL if it is unknown. */
 	void (*refused)(struct call *call);
 

@@ -42,6 +42,7 @@ bool call_try_take(struct call *call, unsigned index)
 	if (!slot_try_lock(worker, slot))
 		return false;
 	worker->held[worker->held_count++] = index;
+	worker->borrows |= slot->owner != worker->index;
 	return true;
 }
 
@@ -113,20 +114,14 @@ static ALWAYS_INLINE bool take_for(struct call *call, const struct command *comm
 
 bool lock_declared(struct call *call, bool open)
 {
-	struct worker *worker = call->worker;
-
 	if (UNLIKELY(open || call->command->flags & CMD_NEEDS_TOKEN) && !call_enter_open_mode(call))
 		return false;
 	for (uint32_t i = 0; i < call->key_count; i++) {
 		unsigned index = hash_slot(call->keys[i].hash);
-		const struct slot *slot = &call->node->slots[index];
 
 		if (!take_for(call, call->command, index))
 			return false;
-		call->now_ms = MAX(call->now_ms, slot->clock_ms);
-		counter_add(slot->owner == worker->index ? &worker->lcore_counters.own_slots
-							 : &worker->lcore_counters.borrowed_slots,
-			    1);
+		call->now_ms = MAX(call->now_ms, call->node->slots[index].clock_ms);
 	}
 	return true;
 }
@@ -206,7 +201,7 @@ uint64_t lock_release(struct call *call)
 		slot->clock_ms = MAX(slot->clock_ms, call->now_ms);
 		slot_unlock(slot);
 	}
-	worker->has_node = false;
+	worker->has_node = worker->borrows = false;
 	if (UNLIKELY(node->many_numa_nodes))
 		mem_place(worker->numa_node);
 	if (UNLIKELY(worker->has_token)) {

@@ -36,17 +36,24 @@ struct node *node_create(const struct feature *const features[FEATURE_COUNT])
 	return node;
 }
 
-static void assign_shards(struct node *node, const struct lcores *lcores)
+void node_assign_shards(struct node *node, const uint8_t lcores[SLOT_COUNT])
 {
-	for (unsigned lcore = 0; lcore < lcores->count; lcore++) {
-		unsigned end = node_shard_start(node, lcore + 1);
-
-		node->many_numa_nodes |= lcores->numa_nodes[lcore] != lcores->numa_nodes[0];
-		for (unsigned slot = node_shard_start(node, lcore); slot < end; slot++) {
+	for (unsigned lcore = 0, slot = 0; lcore < node->worker_count; lcore++) {
+		for (; slot < SLOT_COUNT && lcores[slot] == lcore; slot++) {
 			node->slots[slot].owner = lcore;
-			node->slots[slot].numa_node = lcores->numa_nodes[lcore];
+			node->slots[slot].numa_node = node->workers[lcore]->numa_node;
 		}
+		node->shard_starts[lcore + 1] = slot;
 	}
+}
+
+static void divide_all_slots(struct node *node)
+{
+	uint8_t lcores[SLOT_COUNT];
+
+	for (unsigned slot = 0; slot < SLOT_COUNT; slot++)
+		lcores[slot] = shard_of_rank(slot, SLOT_COUNT, node->worker_count);
+	node_assign_shards(node, lcores);
 }
 
 int node_start(struct node *node, const struct lcores *lcores, struct buffer *error)
@@ -61,12 +68,13 @@ int node_start(struct node *node, const struct lcores *lcores, struct buffer *er
 	node->worker_count = lcores->count;
 	node->locking = lcores->count > 1;
 	node->keyspace = keyspace_create(node->settings.databases, lcores->count);
-	assign_shards(node, lcores);
 	for (unsigned lcore = 0; lcore < lcores->count; lcore++) {
+		node->many_numa_nodes |= lcores->numa_nodes[lcore] != lcores->numa_nodes[0];
 		mem_place(lcores->numa_nodes[lcore]);
 		node->workers[lcore] = worker_create(node, lcore, lcores->numa_nodes[lcore]);
 	}
 	mem_place(0);
+	divide_all_slots(node);
 	for (; node->started_features < FEATURE_COUNT; node->started_features++) {
 		const struct feature *feature = node->features[node->started_features];
 		int result = feature->start ? feature->start(node, error) : 0;

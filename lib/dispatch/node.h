@@ -73,6 +73,7 @@ struct node_identity {
 	int64_t port, tls_port; /* 0 for none */
 	/* Whether links to a primary, and to the cluster, use TLS. Other threads read them too. */
 	_Atomic bool tls_replication, tls_cluster;
+	uint16_t shard_port; /* the first lcore's; 0 for none */
 	const char *unix_socket;
 	const char *parser_name;
 	uint64_t started_ns; /* monotonic */
@@ -90,6 +91,7 @@ struct node {
 	bool locking;	       /* slots are taken; false with one lcore and no gate */
 	unsigned gate_keepers; /* a bit for each that is in force */
 	bool many_numa_nodes;
+	bool clustered;
 	bool is_replica; /* changes only while the other lcores are frozen */
 	_Atomic uint64_t listening[HOOK_GROUP_COUNT];
 	/* While not zero, expired keys read as absent but stay, and nothing is evicted. */
@@ -110,6 +112,11 @@ struct node {
 	const struct type_ops *types[TYPE_ANY];
 	struct config *config;
 	struct node_identity identity;
+
+	/* These change only while the other lcores are frozen. */
+	uint16_t shard_starts[LCORES_MAX + 1];
+	/* In a cluster, a bit for each slot that this node does not simply serve. */
+	uint64_t routed_slots[SLOT_COUNT / 64];
 
 	_Alignas(CACHE_LINE_BYTES) _Atomic uint8_t token; /* as a slot's holder */
 	_Atomic uint8_t token_next;			  /* an lcore that keeps losing it */
@@ -180,8 +187,20 @@ static inline struct worker *node_worker_of(const struct node *node, uint64_t se
 	return node->workers[session_id % node->worker_count];
 }
 
-/* The first slot of an lcore's shard; the next lcore's is its end. */
-static inline unsigned node_shard_start(const struct node *node, unsigned lcore)
+struct slot_range {
+	unsigned first, end;
+};
+
+static inline struct slot_range node_shard(const struct node *node, unsigned lcore)
 {
-	return lcore * SLOT_COUNT / node->worker_count;
+	return (struct slot_range){ node->shard_starts[lcore], node->shard_starts[lcore + 1] };
 }
+
+/* Which of `shards` has the slot that comes after `rank` others, among `total` that are served. */
+static inline unsigned shard_of_rank(unsigned rank, unsigned total, unsigned shards)
+{
+	return rank * shards / total;
+}
+
+/* At start or while frozen. `lcores` has each slot's, and never falls from one to the next. */
+void node_assign_shards(struct node *node, const uint8_t lcores[SLOT_COUNT]);

@@ -2,6 +2,23 @@
 #include "dispatch/internal.h"
 
 #define SILENCED (SESSION_REPLY_OFF | SESSION_REPLY_SKIP | SESSION_REPLY_SKIP_NEXT)
+#define ASKED (SESSION_ASKING | SESSION_ASKING_NEXT)
+
+/* All that a cluster adds to a request that this node serves: one bit, from a table of 2 KiB. */
+static ALWAYS_INLINE bool needs_routing(const struct call *call)
+{
+	if (LIKELY(!call->node->clustered) || call->flags & CALL_REPLAY)
+		return false;
+	if (call->key_count == 0)
+		return call->session->flags & SESSION_IN_MULTI;
+
+	unsigned slot = hash_slot(call->keys[0].hash);
+
+	for (uint32_t i = 1; i < call->key_count; i++)
+		if (hash_slot(call->keys[i].hash) != slot)
+			return true;
+	return call->node->routed_slots[slot / 64] >> slot % 64 & 1;
+}
 
 /* A web page can make a browser send this port an HTTP request, with commands in its body. */
 static bool is_http(const struct call *call)
@@ -20,7 +37,7 @@ static NOINLINE enum verdict admit(struct call *call)
 
 	enum verdict verdict = call_check_syntax(call) ? VERDICT_GO : VERDICT_REFUSED;
 
-	FOR_EACH_BIT(id, call_admitters(call))
+	FOR_EACH_BIT(id, call_admitters(call) | (uint64_t)needs_routing(call) << FEATURE_ROUTE)
 		if (verdict == VERDICT_GO && call->node->features[id]->admit)
 			verdict = call->node->features[id]->admit(call);
 	if (verdict == VERDICT_REFUSED) {
@@ -41,16 +58,40 @@ static NOINLINE bool run_restricted(struct call *call)
 	return true;
 }
 
+static NOINLINE bool confirm(struct call *call)
+{
+	if (call_confirm(call))
+		return true;
+	if (!(call->flags & CALL_RESTART))
+		call_count_rejection(call);
+	return false;
+}
+
+static ALWAYS_INLINE void count_locality(const struct call *call)
+{
+	struct worker *worker = call->worker;
+
+	if (worker->borrows)
+		counter_add(&worker->lcore_counters.borrowing_commands, 1);
+	else
+		counter_add(&worker->lcore_counters.own_commands,
+			    call->key_count || worker->held_count);
+}
+
 static ALWAYS_INLINE bool run(struct call *call, const struct request *request)
 {
 	struct worker *worker = call->worker;
 	struct session *session = call->session;
 	bool locking = call->node->locking;
 
-	if (!locking || lock_declared(call, request->keys_unknown || session->losses == LOSSES_MAX))
+	if ((!locking ||
+	     lock_declared(call, request->keys_unknown || session->losses == LOSSES_MAX)) &&
+	    (LIKELY(!(call->flags & CALL_UNSETTLED)) || confirm(call)))
 		worker->ticks = call_invoke(call, worker->ticks);
 	if (UNLIKELY(worker->settling))
 		call_run_settlers(call);
+	if (LIKELY(!(call->flags & CALL_RESTART)))
+		count_locality(call);
 	if (!locking && LIKELY(!worker->has_node))
 		return true;
 
@@ -82,6 +123,15 @@ static NOINLINE void silence(struct call *call)
 		session->flags |= SESSION_REPLY_SKIP;
 }
 
+/* ASKING covers the next request, or the whole of a transaction. */
+static NOINLINE void spend_asking(struct session *session)
+{
+	if (session->flags & SESSION_ASKING_NEXT)
+		session->flags = (session->flags & ~SESSION_ASKING_NEXT) | SESSION_ASKING;
+	else if (!(session->flags & SESSION_IN_MULTI))
+		session->flags &= ~SESSION_ASKING;
+}
+
 static ALWAYS_INLINE bool serve(struct call *call, const struct request *request)
 {
 	struct session *session = call->session;
@@ -90,7 +140,7 @@ static ALWAYS_INLINE bool serve(struct call *call, const struct request *request
 
 	session->last_command = command;
 	if (UNLIKELY(!command || !command->handler || !command_takes(command, call->argc) ||
-		     call_admitters(call)))
+		     call_admitters(call) || needs_routing(call)))
 		verdict = admit(call);
 	if (verdict == VERDICT_WAIT)
 		return false;
@@ -101,8 +151,10 @@ static ALWAYS_INLINE bool serve(struct call *call, const struct request *request
 		session->db = call->db;
 	}
 	session->commands++;
-	if (UNLIKELY(session->flags & SILENCED))
+	if (UNLIKELY(session->flags & (SILENCED | ASKED))) {
 		silence(call);
+		spend_asking(session);
+	}
 	return true;
 }
 

@@ -90,14 +90,44 @@ void sample_free(struct worker *worker)
 	mem_free(worker->lotteries);
 }
 
+uint64_t call_count_keys(const struct call *call)
+{
+	const struct database *database = keyspace_peek(call->node->keyspace, call->db);
+	struct slot_range slots = call_visible_slots(call);
+	uint64_t count = 0;
+
+	if (slots.end - slots.first == SLOT_COUNT)
+		return keyspace_totals(call->node->keyspace, call->db).keys;
+	for (unsigned slot = slots.first; database && slot < slots.end; slot++)
+		count += glance_count(database, slot, false);
+	return count;
+}
+
+/* A shard may have too few of the keys for the node's lottery to meet one. */
+static int sample_visible_slot(struct call *call)
+{
+	struct slot_range slots = call_visible_slots(call);
+
+	if (slots.end - slots.first == SLOT_COUNT)
+		return worker_sample_slot(call->worker, call->db, call_count_keys(call), false);
+	for (uint64_t total; (total = call_count_keys(call));) {
+		const struct database *database = keyspace_database(call->node->keyspace, call->db);
+		uint64_t chosen = random_below(&call->worker->random, total), seen = 0;
+
+		for (unsigned slot = slots.first; slot < slots.end; slot++)
+			if ((seen += glance_count(database, slot, false)) > chosen)
+				return (int)slot;
+	}
+	return -1;
+}
+
 bool call_random_key(struct call *call, struct key *key)
 {
 	struct worker *worker = call->worker;
 	struct keyspace *keyspace = call->node->keyspace;
 
 	for (unsigned kept = 0;; call_keep_alive(call)) {
-		int slot = worker_sample_slot(worker, call->db,
-					      keyspace_totals(keyspace, call->db).keys, false);
+		int slot = sample_visible_slot(call);
 
 		if (slot < 0 || !call_take(call, slot))
 			return false;

@@ -12,8 +12,10 @@
 	X(client_output_buffer_limit_disconnections)
 // clang-format on
 
-/* Slots taken in the lcore's own shard and in others', and requests put off for a lock. */
-#define LCORE_COUNTERS(X) X(own_slots) X(borrowed_slots) X(parked) X(open_commands) X(changes)
+/* Requests that used the lcore's own shard alone, that borrowed, and that were put off for a lock.
+ */
+#define LCORE_COUNTERS(X) \
+	X(own_commands) X(borrowing_commands) X(parked) X(open_commands) X(changes)
 
 /* Any thread may read these. */
 struct worker_counters {
@@ -87,6 +89,7 @@ struct worker {
 	bool restricted; /* only commands that are allowed beside a busy script may run */
 	unsigned depth;	 /* 1 inside call_keep_alive() */
 	bool tended;	 /* upkeep or a chore has run since the last burst */
+	bool borrows;	 /* it holds a slot of another's shard */
 	unsigned held_count;
 	uint64_t settling;	       /* features that asked to settle */
 	struct session_queue ready;    /* to be served in this iteration */
@@ -109,7 +112,7 @@ struct worker {
 };
 
 /* What the drivers' listeners are given. */
-extern const struct stream_handler session_handler;
+extern const struct stream_handler session_handler, shard_session_handler;
 
 /* Before it runs. */
 void worker_set_drivers(struct worker *worker, struct driver *const *drivers, unsigned count,
@@ -146,6 +149,12 @@ static inline struct outbox *session_outbox(struct session *session)
 	return &session->stream->out;
 }
 
+/* Whether the client is to take this node for a part of a cluster. */
+static inline bool session_sees_cluster(const struct session *session)
+{
+	return session->worker->node->clustered || session->flags & SESSION_SHARD_PORT;
+}
+
 /* Before appending a reply from elsewhere: it waits for what call_gate_position() gave there. */
 void session_hold(struct session *session, uint64_t gate_position);
 
@@ -159,6 +168,10 @@ static inline void session_suspend(struct session *session)
 }
 
 void session_resume(struct session *session);
+
+/* Suspends it and notes its id. Resuming those that are noted and still open empties the list. */
+void session_suspend_among(struct session *session, struct buffer *ids);
+void sessions_resume(struct worker *worker, struct buffer *ids);
 
 /* These only mark the session, which stays valid until the end of the iteration. */
 void session_close(struct session *session); /* after the replies so far */

@@ -165,6 +165,7 @@ static void cut(struct snapshots *snapshots, struct call *call)
 	snapshots->walking = node->worker_count;
 	for (unsigned lcore = 0; lcore < node->worker_count; lcore++) {
 		walk_of(node, lcore)->active = true;
+		walk_of(node, lcore)->shard = node_shard(node, lcore);
 		worker_schedule(node->workers[lcore], FEATURE_SNAPSHOT, 0);
 	}
 }

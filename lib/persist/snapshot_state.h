@@ -26,7 +26,8 @@ struct snapshots {
 /* One lcore's share. */
 struct walk {
 	bool active;
-	unsigned db, slot; /* the slot counts from the start of the shard */
+	struct slot_range shard; /* as it was at the cut */
+	unsigned db, slot;	 /* the slot counts from its start */
 	uint64_t cursor;
 	struct buffer out;
 	unsigned out_db;

@@ -124,9 +124,8 @@ void snapshot_save_before_change(struct call *call, const struct key *key)
 static bool find_shelf(const struct worker *worker, struct step *step)
 {
 	const struct node *node = worker->node;
-	unsigned first = node_shard_start(node, worker->index);
-	unsigned end = node_shard_start(node, worker->index + 1);
 	struct walk *walk = step->walk;
+	unsigned first = walk->shard.first, end = walk->shard.end;
 
 	for (; walk->db < node->keyspace->database_count; walk->db++, walk->slot = 0) {
 		step->database = step->snapshots->databases[walk->db];

@@ -154,7 +154,9 @@ static void begin(struct call *call)
 
 static void failover(struct call *call)
 {
-	if (call->argc != 2 || !argument_is(call, 1, "abort")) {
+	if (call->node->clustered) {
+		reply_error(call, "ERR FAILOVER not allowed in cluster mode.");
+	} else if (call->argc != 2 || !argument_is(call, 1, "abort")) {
 		begin(call);
 	} else if (replication_of(call->node)->failover.state == FAILOVER_NONE) {
 		reply_error(call, "ERR No failover in progress.");

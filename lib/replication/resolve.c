@@ -1,26 +1,16 @@
 /* Finding the primary's addresses. A name is looked up on a control thread. */
-#include <netdb.h>
-#include <netinet/in.h>
-
+#include "stream/resolve.h"
 #include "replication/state.h"
 
 static void look_up(void *argument)
 {
 	struct link *link = argument;
 	struct resolution *resolution = &link->resolution;
-	const struct addrinfo hints = { .ai_socktype = SOCK_STREAM };
-	struct addrinfo *found = NULL;
-	char ip[NI_MAXHOST];
+	int found = address_resolve(resolution->host, resolution->port, resolution->addresses,
+				    LINK_ADDRESSES_MAX);
 
-	resolution->error = getaddrinfo(resolution->host, NULL, &hints, &found);
-	for (const struct addrinfo *each = found; each && resolution->count < LINK_ADDRESSES_MAX;
-	     each = each->ai_next)
-		resolution->count += getnameinfo(each->ai_addr, each->ai_addrlen, ip, sizeof(ip),
-						 NULL, 0, NI_NUMERICHOST) == 0 &&
-				     address_parse(&resolution->addresses[resolution->count], ip,
-						   resolution->port) == 0;
-	if (found)
-		freeaddrinfo(found);
+	resolution->error = MIN(found, 0);
+	resolution->count = MAX(found, 0);
 	resolution->busy = false;
 	worker_wake(link->node->workers[LINK_LCORE]);
 }

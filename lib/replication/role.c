@@ -115,7 +115,9 @@ static void follow(struct call *call)
 
 static void replicaof(struct call *call)
 {
-	if (replication_of(call->node)->failover.state != FAILOVER_NONE) {
+	if (call->node->clustered) {
+		reply_error(call, "ERR REPLICAOF not allowed in cluster mode.");
+	} else if (replication_of(call->node)->failover.state != FAILOVER_NONE) {
 		reply_error(call, "ERR REPLICAOF not allowed while failing over.");
 	} else if (!replication_role_may_change(call->node)) {
 		reply_error(call, "LOADING Redis is loading the dataset in memory");

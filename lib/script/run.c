@@ -38,6 +38,10 @@ static NOINLINE bool replication_admits(struct call *call, unsigned flags)
 bool run_start(struct run *run, struct call *call, enum run_kind kind, const char *name,
 	       unsigned flags, uint32_t key_count)
 {
+	if (flags & SCRIPT_NO_CLUSTER && call->node->clustered) {
+		reply_error(call, "ERR Can not run script on cluster, 'no-cluster' flag is set.");
+		return false;
+	}
 	if (!(flags & (SCRIPT_UNDECLARED | SCRIPT_NO_WRITES))) {
 		if (call->command->flags & CMD_READ) {
 			reply_error(

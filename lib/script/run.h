@@ -34,6 +34,8 @@ struct run {
 	uint32_t key_count;
 	unsigned db, protocol, targets; /* of the commands that it calls */
 	unsigned commands;
+	bool has_slot; /* in a cluster, once it has named a key */
+	unsigned slot;
 	size_t bytes_max;
 	uint64_t start_ticks;
 	bool committed; /* it can no longer be run again */

@@ -48,7 +48,9 @@ void lcore_release_memory(struct worker *worker);
 /* What a script's flags add to its command's. */
 static inline uint32_t command_flags_of_script(unsigned flags)
 {
-	return flags & SCRIPT_NO_WRITES ? 0 : CMD_MAY_REPLICATE;
+	if (flags & SCRIPT_NO_WRITES)
+		return 0;
+	return CMD_MAY_REPLICATE | (flags & SCRIPT_UNDECLARED ? 0 : CMD_SCRIPT_WRITES);
 }
 
 /* For SCRIPT FLUSH and FUNCTION FLUSH. Either mode has freed the memory when it replies. */

@@ -32,7 +32,11 @@ enum session_flag {
 	SESSION_TRACKING_BCAST = 1 << 17,
 	SESSION_TRACKING_BROKEN = 1 << 18,
 	SESSION_REPLICA = 1 << 19,
-	SESSION_UNGATED = 1 << 20, /* a voter's: the gate does not hold its replies */
+	SESSION_UNGATED = 1 << 20,	 /* a voter's: the gate does not hold its replies */
+	SESSION_SHARD_PORT = 1 << 21,	 /* it came to its lcore's own port */
+	SESSION_READS_REPLICA = 1 << 22, /* READONLY */
+	SESSION_ASKING_NEXT = 1 << 23,
+	SESSION_ASKING = 1 << 24,
 };
 
 /* What features report about a session, for CLIENT LIST and INFO. */

@@ -83,3 +83,13 @@ uint64_t hash_key(struct span key)
 {
 	return (hash_bytes(key) & ~(uint64_t)(SLOT_COUNT - 1)) | slot_of(key);
 }
+
+struct span slot_deciding_prefix(struct span key)
+{
+	const char *open = key.len ? memchr(key.data, '{', key.len) : NULL;
+	const char *close = open ? memchr(open, '}', key.data + key.len - open) : NULL;
+
+	if (close && close > open + 1)
+		key.len = close + 1 - key.data;
+	return key;
+}

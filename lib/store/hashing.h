@@ -13,6 +13,9 @@ uint64_t hash_bytes(struct span bytes);
 /* Redis Cluster's slot: the CRC16 of the key, or of its {hash tag}. */
 unsigned slot_of(struct span key);
 
+/* A key or pattern up to the end of its hash tag; all of it if it has none. */
+struct span slot_deciding_prefix(struct span key);
+
 /* hash_bytes() with the key's slot in the low bits, which tables do not use. */
 uint64_t hash_key(struct span key);
 

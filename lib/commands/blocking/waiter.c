@@ -163,21 +163,12 @@ void waiter_abandon(struct session *session, bool closing UNUSED)
 /* One allocation holds the waiter, its interests, and a copy of the arguments. */
 static struct waiter *allocate(const struct span *argv, uint32_t argc, uint32_t key_count)
 {
-	size_t bytes = sizeof(struct waiter) + key_count * sizeof(struct interest);
-	size_t arguments_at = bytes;
-
-	for (uint32_t i = 0; i < argc; i++)
-		bytes += sizeof(struct span) + argv[i].len;
-
-	struct waiter *waiter = mem_alloc(bytes);
+	size_t arguments_at = sizeof(struct waiter) + key_count * sizeof(struct interest);
+	struct waiter *waiter = mem_alloc(arguments_at + arguments_size(argv, argc));
 	struct span *copies = (struct span *)((char *)waiter + arguments_at);
-	char *text = (char *)(copies + argc);
 
 	*waiter = (struct waiter){ .argv = copies, .argc = argc };
-	for (uint32_t i = 0; i < argc; i++) {
-		copies[i] = (struct span){ text, argv[i].len };
-		text = span_copy(text, argv[i]);
-	}
+	arguments_copy(copies, argv, argc);
 	return waiter;
 }
 

@@ -27,6 +27,11 @@ static void connection_echo(struct call *call)
 
 static void connection_select(struct call *call)
 {
+	int64_t db;
+
+	if (integer_parse(call->argv[1], &db) && db && db == (int32_t)db &&
+	    call_refuse_in_cluster(call, "SELECT"))
+		return;
 	if (argument_database(call, 1, &call->db))
 		reply_ok(call);
 }
@@ -87,7 +92,7 @@ static void reply_hello(struct call *call)
 	reply_text(call, "id");
 	reply_integer(call, (int64_t)call->session->id);
 	reply_text(call, "mode");
-	reply_text(call, "standalone");
+	reply_text(call, session_sees_cluster(call->session) ? "cluster" : "standalone");
 	reply_text(call, "role");
 	reply_text(call, call->node->is_replica ? "replica" : "master");
 	reply_text(call, "modules");

@@ -47,6 +47,7 @@ static void append_flags(const struct session *session, struct buffer *out)
 		{ 't', flags & SESSION_TRACKING },
 		{ 'R', flags & SESSION_TRACKING_BROKEN },
 		{ 'B', flags & SESSION_TRACKING_BCAST },
+		{ 'r', flags & SESSION_READS_REPLICA },
 		{ 'U', session->stream->local.family == ADDRESS_UNIX },
 		{ 'e', flags & SESSION_NO_EVICT },
 		{ 'T', flags & SESSION_NO_TOUCH },

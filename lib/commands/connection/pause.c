@@ -47,9 +47,8 @@ enum verdict pause_admit(struct call *call)
 		until_ns = pause->holds_writes ? UINT64_MAX : pause->writes_until_ns;
 	if (until_ns <= now_ns || call->session->flags & SESSION_REPLICA)
 		return VERDICT_GO;
-	store_u64(buffer_extend(&queue->session_ids, sizeof(uint64_t)), call->session->id);
 	set_waiting(call->session, true);
-	session_suspend(call->session);
+	session_suspend_among(call->session, &queue->session_ids);
 	worker_schedule(call->worker, FEATURE_CONNECTION, until_ns);
 	return VERDICT_WAIT;
 }
@@ -73,12 +72,10 @@ static void resume_waiting(struct worker *worker)
 	for (size_t at = 0; at < ids->len; at += sizeof(uint64_t)) {
 		struct session *session = worker_session(worker, load_u64(ids->data + at));
 
-		if (session) {
+		if (session)
 			set_waiting(session, false);
-			session_resume(session);
-		}
 	}
-	buffer_free(ids);
+	sessions_resume(worker, ids);
 }
 
 /* The first lcore also ends a pause that has run out. */

@@ -16,8 +16,8 @@
 #define DUE_NOW_MS 1
 
 struct sweep {
-	unsigned db, slot; /* the slot counts from the start of the shard */
-	bool started;	   /* the shelf's due time is being worked out again, from `cursor` on */
+	unsigned db, slot;
+	bool started; /* the shelf's due time is being worked out again, from `cursor` on */
 	uint64_t cursor;
 	struct buffer due; /* entries that the current step has found */
 	uint64_t seen_commands;
@@ -94,20 +94,22 @@ static bool sweep_part(struct call *call, struct step *step)
 static struct shelf *find_due(const struct worker *worker, struct sweep *sweep)
 {
 	const struct node *node = worker->node;
-	unsigned first = node_shard_start(node, worker->index);
-	unsigned count = node_shard_start(node, worker->index + 1) - first;
+	struct slot_range shard = node_shard(node, worker->index);
 
 	for (; sweep->db < node->keyspace->database_count; sweep->db++, sweep->slot = 0) {
 		struct database *database = keyspace_peek(node->keyspace, sweep->db);
 
-		if (!database ||
-		    (!sweep->started && !keyspace_totals(node->keyspace, sweep->db).timed))
+		/* Even if the slot has since gone to another shard. */
+		if (sweep->started)
+			return &database->shelves[sweep->slot];
+		if (!database || !keyspace_totals(node->keyspace, sweep->db).timed)
 			continue;
-		for (; sweep->slot < count; sweep->slot++) {
-			struct shelf *shelf = &database->shelves[first + sweep->slot];
+		for (sweep->slot = MAX(sweep->slot, shard.first); sweep->slot < shard.end;
+		     sweep->slot++) {
+			struct shelf *shelf = &database->shelves[sweep->slot];
 			int64_t due_ms = shelf_due_ms(shelf);
 
-			if (sweep->started || (due_ms && due_ms < worker->now_ms))
+			if (due_ms && due_ms < worker->now_ms)
 				return shelf;
 		}
 	}
@@ -137,8 +139,7 @@ static uint64_t sweep_slice(struct worker *worker)
 		return now_ns + PASS_PERIOD_NS;
 	while (now_ns - start_ns < SLICE_NS && (step.shelf = find_due(worker, sweep))) {
 		struct call call = call_begin(worker);
-		bool taken =
-			call_try_take(&call, node_shard_start(node, worker->index) + sweep->slot);
+		bool taken = call_try_take(&call, sweep->slot);
 
 		if (taken ? sweep_part(&call, &step) : !sweep->started)
 			sweep->slot++;
@@ -160,8 +161,7 @@ static void abandon_sweeps(struct call *call, UNUSED unsigned db, UNUSED int oth
 
 		if (!sweep->started)
 			continue;
-		shelf_expect(&keyspace_database(node->keyspace, sweep->db)
-				      ->shelves[node_shard_start(node, lcore) + sweep->slot],
+		shelf_expect(&keyspace_database(node->keyspace, sweep->db)->shelves[sweep->slot],
 			     DUE_NOW_MS);
 		sweep->started = false;
 		sweep->cursor = 0;

@@ -3,7 +3,7 @@
 
 static void database_size(struct call *call)
 {
-	reply_integer(call, keyspace_totals(call->node->keyspace, call->db).keys);
+	reply_integer(call, call_count_keys(call));
 }
 
 static void random_key(struct call *call)
@@ -43,7 +43,8 @@ static void swap_databases(struct call *call)
 	unsigned first, second;
 	int64_t number;
 
-	if (!argument_in_range(call, 1, INT32_MIN, INT32_MAX, "ERR invalid first DB index",
+	if (call_refuse_in_cluster(call, "SWAPDB") ||
+	    !argument_in_range(call, 1, INT32_MIN, INT32_MAX, "ERR invalid first DB index",
 			       &number) ||
 	    !argument_in_range(call, 2, INT32_MIN, INT32_MAX, "ERR invalid second DB index",
 			       &number) ||

@@ -61,7 +61,7 @@ static void move(struct call *call)
 	struct key from, to;
 	unsigned db;
 
-	if (!argument_database(call, 2, &db))
+	if (call_refuse_in_cluster(call, "MOVE") || !argument_database(call, 2, &db))
 		return;
 	if (db == call->db) {
 		reply_error(call, ERROR_SAME_KEY);

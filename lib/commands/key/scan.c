@@ -8,24 +8,18 @@
 #define SLOTS_AHEAD 2
 #define BUCKETS_AHEAD_MAX 16
 
-struct slot_range {
-	unsigned first, end;
-};
-
 /* A pattern that spells out a whole key or its hash tag can match in only one slot. */
-static struct slot_range slots_matching(struct span pattern)
+static struct slot_range slots_matching(const struct call *call, struct span pattern)
 {
-	const char *open = pattern.len ? memchr(pattern.data, '{', pattern.len) : NULL;
-	const char *close = open ? memchr(open, '}', pattern.data + pattern.len - open) : NULL;
+	struct slot_range visible = call_visible_slots(call);
 
-	if (close && close > open + 1)
-		pattern.len = close + 1 - pattern.data;
+	pattern = slot_deciding_prefix(pattern);
 	if (!pattern.data || !glob_is_literal(pattern))
-		return (struct slot_range){ 0, SLOT_COUNT };
+		return visible;
 
 	unsigned slot = slot_of(pattern);
 
-	return (struct slot_range){ slot, slot + 1 };
+	return (struct slot_range){ MAX(slot, visible.first), MIN(slot + 1, visible.end) };
 }
 
 struct listing {
@@ -60,7 +54,7 @@ static void list_keys(struct call *call)
 {
 	const struct database *database = keyspace_peek(call->node->keyspace, call->db);
 	struct listing listing = { call, { .pattern = scan_pattern(call->argv[1]) } };
-	struct slot_range slots = slots_matching(listing.options.pattern);
+	struct slot_range slots = slots_matching(call, listing.options.pattern);
 	struct outbox_gap gap = reply_open(call);
 	size_t count = 0;
 
@@ -109,7 +103,7 @@ static uint64_t walk_slots(struct listing *listing, const struct database *datab
 			   uint64_t cursor)
 {
 	struct table_scan walk = { entry_key, gather, listing, .wanted = listing->options.count };
-	struct slot_range slots = slots_matching(listing->options.pattern);
+	struct slot_range slots = slots_matching(listing->call, listing->options.pattern);
 
 	cursor = MAX(cursor, (uint64_t)slots.first << TABLE_CURSOR_BITS);
 	for (uint64_t slot; (slot = cursor >> TABLE_CURSOR_BITS) < slots.end;) {

@@ -62,16 +62,16 @@ static struct span take_subkey(struct span *list)
 }
 
 /* Publishes to "__FAMILY@DB__:" and the parts. */
-static void publish(struct call *call, struct span family, unsigned db, const struct span *parts,
-		    size_t count, struct span payload)
+static void publish(struct call *call, struct span family, const struct key *key,
+		    const struct span *parts, size_t count, struct span payload)
 {
 	struct notify_worker *state = call_worker_state(call, FEATURE_NOTIFY);
 	char digits[INTEGER_TEXT_MAX];
-	struct span number = integer_text(digits, db);
+	struct span number = integer_text(digits, key->db);
 
 	join(&state->channel, PARTS(SPAN("__"), family, SPAN("@"), number, SPAN("__:")));
 	append_all(&state->channel, parts, count);
-	pubsub_publish(call, buffer_span(&state->channel), payload);
+	pubsub_publish_event(call, key, buffer_span(&state->channel), payload);
 	if (state->channel.len + payload.len > KEPT_BUFFER_BYTES_MAX)
 		call_settle(call, FEATURE_NOTIFY);
 }
@@ -83,26 +83,25 @@ static void publish_subkeys(struct call *call, uint32_t flags, const struct key 
 	struct span subkeys = buffer_span(&state->subkeys);
 
 	if (flags & NOTIFY_SUBKEYSPACE)
-		publish(call, SPAN("subkeyspace"), key->db, &key->name, 1,
+		publish(call, SPAN("subkeyspace"), key, &key->name, 1,
 			join(&state->payload, PARTS(event, SPAN("|"), subkeys)));
 	if (flags & NOTIFY_SUBKEYEVENT) {
 		state->payload.len = 0;
 		append_counted(&state->payload, key->name);
 		append_all(&state->payload, PARTS(SPAN("|"), subkeys));
-		publish(call, SPAN("subkeyevent"), key->db, &event, 1,
-			buffer_span(&state->payload));
+		publish(call, SPAN("subkeyevent"), key, &event, 1, buffer_span(&state->payload));
 	}
 	/* A line break separates the key from the subkey, so a key that has one is left out. */
 	if (flags & NOTIFY_SUBKEYSPACE_ITEM && !memchr(key->name.data, '\n', key->name.len)) {
 		for (struct span rest = subkeys; rest.len;) {
 			struct span subkey = take_subkey(&rest);
 
-			publish(call, SPAN("subkeyspaceitem"), key->db,
+			publish(call, SPAN("subkeyspaceitem"), key,
 				PARTS(key->name, SPAN("\n"), subkey), event);
 		}
 	}
 	if (flags & NOTIFY_SUBKEYSPACE_EVENT)
-		publish(call, SPAN("subkeyspaceevent"), key->db, PARTS(event, SPAN("|"), key->name),
+		publish(call, SPAN("subkeyspaceevent"), key, PARTS(event, SPAN("|"), key->name),
 			subkeys);
 }
 
@@ -118,9 +117,9 @@ void notify_on_event(struct call *call, const struct key *key, enum event_class 
 	struct span event = span_of(name);
 
 	if (flags & NOTIFY_KEYSPACE)
-		publish(call, SPAN("keyspace"), key->db, &key->name, 1, event);
+		publish(call, SPAN("keyspace"), key, &key->name, 1, event);
 	if (flags & NOTIFY_KEYEVENT)
-		publish(call, SPAN("keyevent"), key->db, &event, 1, key->name);
+		publish(call, SPAN("keyevent"), key, &event, 1, key->name);
 	if (class == EVENT_HASH && state->subkeys.len) {
 		publish_subkeys(call, flags, key, event);
 		state->subkeys.len = 0;

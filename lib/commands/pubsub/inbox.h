@@ -14,6 +14,7 @@ struct parcel {
 	void (*open)(struct worker *worker, const struct parcel *parcel);
 	uint64_t lcores;
 	uint64_t subject, detail; /* for `open` */
+	uint64_t deaf_shards;	  /* lcores whose shard ports' clients are not to get it */
 	struct span bytes;
 	struct blob
 		*blob; /* if not NULL it holds the bytes, which are then shared and not copied */

@@ -57,12 +57,14 @@ static ALWAYS_INLINE void write_head(struct outbox *out, unsigned protocol, stru
 static void fan_out(const struct worker *worker, enum topic_kind kind, const struct topic *topic,
 		    const struct parcel *message)
 {
+	bool elsewhere = message->deaf_shards >> worker->index & 1;
+	uint32_t deaf = SESSION_CLOSING | (elsewhere ? SESSION_SHARD_PORT : 0);
 	const struct subscription *subscription;
 
 	LIST_FOREACH(subscription, &topic->by_lcore[worker->index], link) {
 		struct session *session = subscription->session;
 
-		if (UNLIKELY(session->flags & SESSION_CLOSING))
+		if (UNLIKELY(session->flags & deaf))
 			continue;
 
 		struct outbox *out = inbox_output(session);
@@ -126,12 +128,14 @@ static void encode_message(struct parcel *message, struct buffer *frame, struct 
 
 /* `in_place`: this lcore's subscribers may be written to at once. */
 static uint64_t send_message(struct call *call, enum topic_kind kind, struct span channel,
-			     uint64_t hash, struct span payload, bool in_place)
+			     uint64_t hash, struct span payload, uint64_t deaf_shards,
+			     bool in_place)
 {
 	struct worker *worker = call->worker;
 	struct audience audience = find_audience(worker, kind, channel, hash);
 	struct parcel message = { kind == TOPIC_SHARD ? open_shard_message : open_message,
-				  audience.lcores, .subject = hash, .detail = channel.len };
+				  audience.lcores, .subject = hash, .detail = channel.len,
+				  .deaf_shards = deaf_shards };
 
 	if (!audience.receivers)
 		return 0;
@@ -149,7 +153,16 @@ static uint64_t send_message(struct call *call, enum topic_kind kind, struct spa
 
 uint64_t pubsub_publish(struct call *call, struct span channel, struct span payload)
 {
-	return send_message(call, TOPIC_CHANNEL, channel, hash_key(channel), payload, false);
+	return send_message(call, TOPIC_CHANNEL, channel, hash_key(channel), payload, 0, false);
+}
+
+void pubsub_publish_event(struct call *call, const struct key *key, struct span channel,
+			  struct span payload)
+{
+	unsigned shard = call->node->slots[hash_slot(key->hash)].owner;
+
+	send_message(call, TOPIC_CHANNEL, channel, hash_key(channel), payload,
+		     ~(UINT64_C(1) << shard), false);
 }
 
 static void publish_as(enum topic_kind kind, struct call *call)
@@ -160,7 +173,7 @@ static void publish_as(enum topic_kind kind, struct call *call)
 			!(call->session->flags & SESSION_SUBSCRIBED) &&
 			inbox_is_empty(call->worker);
 
-	reply_integer(call, (int64_t)send_message(call, kind, call->argv[1], hash, call->argv[2],
+	reply_integer(call, (int64_t)send_message(call, kind, call->argv[1], hash, call->argv[2], 0,
 						  in_place));
 	if (call_wants_effects(call))
 		call_effect(call, call->argv, call->argc);

@@ -18,6 +18,13 @@ enum topic_kind {
  */
 uint64_t pubsub_publish(struct call *call, struct span channel, struct span payload);
 
+/* The same about a key. Among the clients of shard ports, only those of its shard hear it. */
+void pubsub_publish_event(struct call *call, const struct key *key, struct span channel,
+			  struct span payload);
+
+/* Between commands, on its lcore: ends a subscription to a shard channel, and tells the client. */
+void pubsub_dismiss(struct session *session, struct span shard_channel);
+
 /* False if nobody can be listening to a channel that begins with two underscores. */
 bool pubsub_has_event_listeners(const struct node *node);
 

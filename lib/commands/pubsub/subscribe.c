@@ -96,6 +96,21 @@ static void leave(struct call *call, enum topic_kind kind)
 	}
 }
 
+void pubsub_dismiss(struct session *session, struct span shard_channel)
+{
+	struct call call = call_begin(session->worker);
+
+	call.command = command_named(&call.node->commands, SPAN("sunsubscribe"));
+	call.session = session;
+	call.protocol = session->protocol;
+	call.out = session_outbox(session);
+	begin_confirmation(&call);
+	reply_bulk(&call, shard_channel);
+	directory_leave(session, TOPIC_SHARD, shard_channel);
+	end_confirmation(&call, TOPIC_SHARD);
+	session_wrote(session);
+}
+
 static void subscribe(struct call *call)
 {
 	join(call, TOPIC_CHANNEL);

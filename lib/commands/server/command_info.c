@@ -3,10 +3,11 @@
 
 /* By bit of enum command_flag, up to those that Redis lists after "movablekeys". */
 static const char *const flag_names[] = {
-	"write",   "readonly",		"denyoom",	    "admin",
-	"pubsub",  "noscript",		"blocking",	    "loading",
-	"stale",   "skip_monitor",	"skip_slowlog",	    "fast",
-	"no_auth", "no_mandatory_keys", "no_async_loading", "no_multi",
+	"write",    "readonly",	    "denyoom",		 "admin",
+	"pubsub",   "noscript",	    "blocking",		 "loading",
+	"stale",    "skip_monitor", "skip_slowlog",	 "asking",
+	"fast",	    "no_auth",	    "no_mandatory_keys", "no_async_loading",
+	"no_multi",
 };
 _Static_assert(1 << COUNT_OF(flag_names) == CMD_ALLOW_BUSY, "a name for each flag");
 

@@ -2,12 +2,24 @@
 #include "commands/connection/connection.h"
 #include "commands/server/server.h"
 
+static void name_mode(bool cluster, struct buffer *text)
+{
+	buffer_printf(text, "redis_mode:%s\r\n", cluster ? "cluster" : "standalone");
+}
+
+static void name_cluster_support(bool cluster, struct buffer *text)
+{
+	buffer_printf(text, "cluster_enabled:%d\r\n", cluster);
+}
+
 static const struct section {
 	const char *name, *title;
 	void (*append)(struct node *node, struct buffer *text);
 	bool on_request; /* left out by default */
+	/* What a shard port answers differently. */
+	void (*append_mode)(bool cluster, struct buffer *text);
 } sections[] = {
-	{ "server", "Server", info_server },
+	{ "server", "Server", info_server, .append_mode = name_mode },
 	{ "clients", "Clients", info_clients },
 	{ "memory", "Memory", info_memory },
 	{ "persistence", "Persistence" },
@@ -21,7 +33,7 @@ static const struct section {
 	{ "commandstats", "Commandstats", info_commandstats, .on_request = true },
 	{ "errorstats", "Errorstats", info_errorstats },
 	{ "latencystats", "Latencystats", info_latencystats, .on_request = true },
-	{ "cluster", "Cluster", info_cluster },
+	{ "cluster", "Cluster", .append_mode = name_cluster_support },
 	{ "keyspace", "Keyspace", info_keyspace },
 };
 
@@ -35,11 +47,15 @@ static bool is_wanted(const struct call *call, const struct section *section)
 	return call->argc == 1 && !section->on_request;
 }
 
-static void append_section(struct node *node, const struct section *section, struct buffer *text)
+static void append_section(struct call *call, const struct section *section, struct buffer *text)
 {
+	struct node *node = call->node;
+
 	buffer_printf(text, "%s# %s\r\n", text->len ? "\r\n" : "", section->title);
 	if (section->append)
 		section->append(node, text);
+	if (section->append_mode)
+		section->append_mode(session_sees_cluster(call->session), text);
 	for (unsigned id = 0; id < FEATURE_COUNT; id++)
 		if (node->features[id] && node->features[id]->info)
 			node->features[id]->info(node, section->name, text);
@@ -51,7 +67,7 @@ static void server_info(struct call *call)
 
 	for (size_t i = 0; i < COUNT_OF(sections); i++)
 		if (is_wanted(call, &sections[i]))
-			append_section(call->node, &sections[i], &text);
+			append_section(call, &sections[i], &text);
 	reply_verbatim(call, buffer_span(&text));
 	buffer_free(&text);
 }

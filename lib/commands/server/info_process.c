@@ -31,7 +31,6 @@ void info_server(struct node *node, struct buffer *text)
 	buffer_printf(text,
 		      "redis_version:" REDIS_VERSION "\r\n"
 		      "shrike_version:" SHRIKE_VERSION "\r\n"
-		      "redis_mode:standalone\r\n"
 		      "os:%s %s %s\r\n"
 		      "arch_bits:%zu\r\n"
 		      "gcc_version:%d.%d.%d\r\n"
@@ -139,11 +138,6 @@ void info_cpu(UNUSED struct node *node, struct buffer *text)
 {
 	append_cpu_time(text, RUSAGE_SELF, "");
 	append_cpu_time(text, RUSAGE_CHILDREN, "_children");
-}
-
-void info_cluster(UNUSED struct node *node, struct buffer *text)
-{
-	buffer_printf(text, "cluster_enabled:0\r\n");
 }
 
 void info_keyspace(struct node *node, struct buffer *text)

@@ -63,7 +63,6 @@ void info_stats(struct node *node, struct buffer *text)
 		      "instantaneous_output_kbps:%.2f\r\n"
 		      /* Dashboards expect these counts, of things that Shrike never does. */
 		      "evicted_clients:0\r\n"
-		      "migrate_cached_sockets:0\r\n"
 		      "total_forks:0\r\n"
 		      "latest_fork_usec:0\r\n",
 		      counter_read(&per_s[RATE_COMMANDS]),
@@ -163,14 +162,13 @@ void info_lcores(struct node *node, struct buffer *text)
 	buffer_printf(text, "lcores:%u\r\n", node->worker_count);
 	for (unsigned i = 0; i < node->worker_count; i++) {
 		const struct worker *worker = node->workers[i];
-		unsigned first_slot = node_shard_start(node, i);
+		struct slot_range shard = node_shard(node, i);
 		struct tally tally = { 0 };
 
 		buffer_printf(text,
-			      "lcore%u:numa_node=%u,first_slot=%u,last_slot=%u,connections=%" PRIu64
+			      "lcore%u:numa_node=%u,first_slot=%u,last_slot=%d,connections=%" PRIu64
 			      ",commands=%" PRIu64,
-			      i, node->slots[first_slot].numa_node, first_slot,
-			      node_shard_start(node, i + 1) - 1,
+			      i, worker->numa_node, shard.first, (int)shard.end - 1,
 			      counter_read(&worker->counters.total_connections_received),
 			      counter_read(&worker->counters.total_commands_processed));
 		tally_add_counters(&tally, "", lcore_counter_names, &worker->lcore_counters);

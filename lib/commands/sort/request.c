@@ -21,9 +21,25 @@ void sort_find_keys(const struct span *argv, uint32_t argc, key_visit_fn *visit,
 		visit(context, store, KEY_OW | KEY_UPDATE);
 }
 
-/* Which keys a pattern reaches depends on the data, so no narrower permission will do. */
-static bool may_use_pattern(struct call *call, const char *option)
+/* Whether all that it can name is in the sorted key's slot, by a hash tag before any wildcard. */
+static bool keeps_to_slot(const struct call *call, struct span pattern)
 {
+	struct span tagged = slot_deciding_prefix(pattern);
+
+	return span_is(pattern, "#") ||
+	       (glob_is_literal(tagged) && slot_of(tagged) == slot_of(call->argv[1]));
+}
+
+/* Which keys a pattern reaches depends on the data, so no narrower permission will do. */
+static bool may_use_pattern(struct call *call, const char *option, struct span pattern)
+{
+	if (call->node->clustered && !keeps_to_slot(call, pattern)) {
+		reply_error(call,
+			    "ERR %s option of SORT denied in Cluster mode when keys formed by the "
+			    "pattern may be in different slots.",
+			    option);
+		return false;
+	}
 	if (acl_reads_every_key(call))
 		return true;
 	reply_error(call, "ERR %s option of SORT denied due to insufficient ACL permissions.",
@@ -36,7 +52,7 @@ static bool parse_by(struct call *call, struct sort_request *request, struct spa
 	request->by = pattern_parse(text);
 	request->unsorted |= request->by.kind != PATTERN_KEY;
 	request->opens_keys |= request->by.kind == PATTERN_KEY;
-	return request->by.kind != PATTERN_KEY || may_use_pattern(call, "BY");
+	return request->by.kind != PATTERN_KEY || may_use_pattern(call, "BY", text);
 }
 
 static bool parse_get(struct call *call, struct sort_request *request, struct span text)
@@ -45,7 +61,7 @@ static bool parse_get(struct call *call, struct sort_request *request, struct sp
 
 	*pattern = pattern_parse(text);
 	request->opens_keys |= pattern->kind == PATTERN_KEY;
-	return may_use_pattern(call, "GET");
+	return may_use_pattern(call, "GET", text);
 }
 
 /* Its values follow it. */

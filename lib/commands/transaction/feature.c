@@ -151,6 +151,12 @@ static void exec(struct call *call)
 	transaction_end(call->session, call);
 }
 
+const struct transaction *transaction_about_to_run(const struct call *call)
+{
+	return call->command->handler == exec && in_multi(call) ? transaction_of(call->session)
+								: NULL;
+}
+
 static bool runs_at_once(const struct call *call)
 {
 	const struct transactions *state = call_state(call, FEATURE_TRANSACTION);

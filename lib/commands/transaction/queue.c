@@ -36,7 +36,8 @@ void transaction_queue(struct call *call)
 				   .keys = (struct hashed_key *)(queued->argv + call->argc),
 				   .size = size,
 				   .argc = call->argc,
-				   .key_count = call->key_count };
+				   .key_count = call->key_count,
+				   .flags = call_command_flags(call) };
 	for (uint32_t i = 0; i < call->key_count; i++)
 		queued->keys[i] = call->keys[i];
 
@@ -49,8 +50,7 @@ void transaction_queue(struct call *call)
 	STAILQ_INSERT_TAIL(&transaction->commands, queued, link);
 	transaction->command_flags |= call->command->flags;
 	transaction->may_spread |= may_spread(call->command);
-	call->session->facts.queued_writes |=
-		!!(call_command_flags(call) & (CMD_WRITE | CMD_MAY_REPLICATE));
+	call->session->facts.queued_writes |= !!(queued->flags & (CMD_WRITE | CMD_MAY_REPLICATE));
 	call->session->facts.queued_commands++;
 	call->session->facts.queued_bytes += size;
 }

@@ -10,6 +10,7 @@ struct queued {
 	struct hashed_key *keys;
 	size_t size;
 	uint32_t argc, key_count;
+	uint32_t flags; /* call_command_flags(), as it was queued */
 	struct span argv[];
 };
 
@@ -46,6 +47,9 @@ static inline struct transaction *transaction_of(const struct session *session)
 {
 	return session->state[FEATURE_TRANSACTION];
 }
+
+/* For `admit` hooks: the session's transaction if the request is its EXEC, or else NULL. */
+const struct transaction *transaction_about_to_run(const struct call *call);
 
 /* queue.c */
 
