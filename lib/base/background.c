@@ -1,6 +1,7 @@
 #include <pthread.h>
 
 #include "base/background.h"
+#include "base/cell.h"
 #include "base/mem.h"
 
 struct job {
@@ -41,6 +42,7 @@ static void *run_jobs(void *argument)
 	for (struct job *job; (job = await_job(background));) {
 		job->run(job->argument);
 		mem_free(job);
+		cell_return_stashed();
 		mem_publish();
 		background->finished++;
 		background->pending--;

@@ -8,3 +8,20 @@ void *heap_alloc_aligned(size_t size);
 /* Bytes that the calling thread has allocated less those it has freed, modulo 2^64. */
 uint64_t heap_thread_balance(void);
 void heap_report(struct mem_report *report);
+
+/* The rest is for cells, which only jemalloc's build has. */
+
+#define HEAP_NUMA_NODES_MAX 64
+
+extern unsigned heap_numa_node_count; /* zero on a one-node machine */
+
+struct heap_thread {
+	unsigned numa_node;  /* of its next allocations */
+	uint64_t correction; /* to its balance: cells count, and their slabs do not */
+};
+
+extern _Thread_local struct heap_thread heap_thread;
+
+/* Aligned to its size. Aborts when memory runs out. */
+void *heap_alloc_slab(size_t size) __attribute__((returns_nonnull));
+void heap_free_slab(void *slab);

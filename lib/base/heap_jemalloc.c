@@ -3,14 +3,17 @@
 #include <numaif.h>
 #include <stdio.h>
 
+#include "base/cell.h"
 #include "base/heap.h"
 
-#define NUMA_NODES_MAX 64
 #define STRING(x) #x
 #define EXPANDED(x) STRING(x)
 
-/* Huge pages spare a random lookup its TLB misses. One arena keeps freed memory reusable by all. */
-const char *malloc_conf = "thp:always,narenas:1";
+/*
+ * Huge pages spare a random lookup its TLB misses. One arena keeps freed memory reusable by all.
+ * Without the page that `cache_oblivious` adds to each large block, aligned slabs leave no gaps.
+ */
+const char *malloc_conf = "thp:always,narenas:1,cache_oblivious:false";
 
 struct numa_arena {
 	extent_hooks_t hooks; /* first, so that a hook finds the rest */
@@ -18,12 +21,13 @@ struct numa_arena {
 	unsigned node, index;
 };
 
-static struct numa_arena arenas[NUMA_NODES_MAX];
-static unsigned arena_count; /* zero on a one-node machine, where the default arena serves */
+static struct numa_arena arenas[HEAP_NUMA_NODES_MAX];
+unsigned heap_numa_node_count; /* while it is zero, the default arena serves */
+_Thread_local struct heap_thread heap_thread;
 
 static const uint64_t no_bytes;
 static _Thread_local const uint64_t *allocated = &no_bytes, *deallocated = &no_bytes;
-static _Thread_local int placement, placements[NUMA_NODES_MAX];
+static _Thread_local int placement, placements[HEAP_NUMA_NODES_MAX];
 
 static void control_read(const char *name, void *value, size_t size)
 {
@@ -47,7 +51,7 @@ static void *extent_on_node(extent_hooks_t *hooks, void *wanted, size_t size, si
 
 	/* A preference: a full node spills to its neighbour, where a binding would kill us. */
 	if (extent)
-		mbind(extent, size, MPOL_PREFERRED, &nodes, NUMA_NODES_MAX + 1, 0);
+		mbind(extent, size, MPOL_PREFERRED, &nodes, HEAP_NUMA_NODES_MAX + 1, 0);
 	return extent;
 }
 
@@ -67,8 +71,8 @@ static void create_arena(struct numa_arena *arena, unsigned node)
 void mem_setup(void)
 {
 	if (numa_available() == 0 && numa_max_node() > 0)
-		arena_count = MIN(numa_max_node() + 1, NUMA_NODES_MAX);
-	for (unsigned node = 0; node < arena_count; node++)
+		heap_numa_node_count = MIN(numa_max_node() + 1, HEAP_NUMA_NODES_MAX);
+	for (unsigned node = 0; node < heap_numa_node_count; node++)
 		create_arena(&arenas[node], node);
 	/* Pages go back to the kernel on jemalloc's thread, not in the middle of a command. */
 	control_write("background_thread", &(bool){ true }, sizeof(bool));
@@ -78,11 +82,12 @@ void mem_thread_start(unsigned numa_node)
 {
 	control_read("thread.allocatedp", &allocated, sizeof(allocated));
 	control_read("thread.deallocatedp", &deallocated, sizeof(deallocated));
-	if (numa_node >= arena_count)
+	if (numa_node >= heap_numa_node_count)
 		return;
+	heap_thread.numa_node = numa_node;
 	control_write("thread.arena", &arenas[numa_node].index, sizeof(unsigned));
 	/* A cache for each other node keeps remote blocks out of the thread's own cache. */
-	for (unsigned node = 0; node < arena_count; node++) {
+	for (unsigned node = 0; node < heap_numa_node_count; node++) {
 		unsigned cache;
 
 		if (node == numa_node)
@@ -94,7 +99,8 @@ void mem_thread_start(unsigned numa_node)
 
 void mem_place(unsigned numa_node)
 {
-	placement = placements[numa_node % NUMA_NODES_MAX];
+	placement = placements[numa_node % HEAP_NUMA_NODES_MAX];
+	heap_thread.numa_node = numa_node < heap_numa_node_count ? numa_node : 0;
 }
 
 void *heap_alloc(size_t size)
@@ -105,6 +111,25 @@ void *heap_alloc(size_t size)
 void *heap_alloc_aligned(size_t size)
 {
 	return mallocx(size, placement | MALLOCX_ALIGN(CACHE_LINE_BYTES));
+}
+
+void *heap_alloc_slab(size_t size)
+{
+	uint64_t before = *allocated;
+	void *slab = mallocx(size, placement | MALLOCX_ALIGN(size));
+
+	if (!slab)
+		panic("out of memory allocating %zu bytes", size);
+	heap_thread.correction -= *allocated - before;
+	return slab;
+}
+
+void heap_free_slab(void *slab)
+{
+	uint64_t before = *deallocated;
+
+	mem_free(slab);
+	heap_thread.correction += *deallocated - before;
 }
 
 void *mem_try_realloc(void *block, size_t size)
@@ -138,7 +163,7 @@ size_t mem_size(const void *block)
 
 uint64_t heap_thread_balance(void)
 {
-	return *allocated - *deallocated;
+	return *allocated - *deallocated + heap_thread.correction;
 }
 
 void heap_report(struct mem_report *report)
@@ -147,6 +172,7 @@ void heap_report(struct mem_report *report)
 		JEMALLOC_VERSION_MINOR) "." EXPANDED(JEMALLOC_VERSION_BUGFIX);
 	control_write("epoch", &(uint64_t){ 1 }, sizeof(uint64_t));
 	control_read("stats.allocated", &report->allocated_bytes, sizeof(size_t));
+	report->allocated_bytes -= MIN(cell_spare_bytes(), report->allocated_bytes);
 	control_read("stats.active", &report->active_bytes, sizeof(size_t));
 	control_read("stats.resident", &report->resident_bytes, sizeof(size_t));
 }

@@ -2,6 +2,7 @@
 #include <malloc.h>
 #include <stdlib.h>
 
+#include "base/cell.h"
 #include "base/heap.h"
 
 static _Thread_local uint64_t balance;
@@ -86,4 +87,37 @@ void mem_purge(void)
 void mem_describe(void (*write)(void *context, const char *text), void *context)
 {
 	write(context, "This allocator keeps no statistics.\n");
+}
+
+void *cell_alloc(size_t size)
+{
+	return mem_alloc(size);
+}
+
+void cell_free(void *cell, size_t size)
+{
+	mem_free_sized(cell, size);
+}
+
+size_t cell_rounded(size_t size)
+{
+	return mem_rounded(size);
+}
+
+/* Always moves, so that a sanitizer catches any pointer that was kept. */
+void *cell_compact(void *cell, size_t size)
+{
+	void *moved = memcpy(mem_alloc(size), cell, size);
+
+	mem_free(cell);
+	return moved;
+}
+
+void cell_return_stashed(void)
+{
+}
+
+size_t cell_spare_bytes(void)
+{
+	return 0;
 }

@@ -2,6 +2,9 @@ base_needs = [dependency('threads'), dependency('numa'), cc.find_library('m')]
 # A sanitizer has to see every allocation, so it replaces jemalloc.
 if not sanitized
   base_needs += dependency('jemalloc')
+  heap = files('cell.c', 'heap_jemalloc.c', 'slab.c')
+else
+  heap = files('heap_system.c')
 endif
 
 base = declare_dependency(
@@ -9,5 +12,5 @@ base = declare_dependency(
   dependencies: base_needs,
   link_with: static_library('base',
     files('background.c', 'blob.c', 'buffer.c', 'clock.c', 'glob.c', 'integer.c', 'logger.c',
-          'mem.c', 'random.c', 'real.c', sanitized ? 'heap_system.c' : 'heap_jemalloc.c'),
+          'mem.c', 'random.c', 'real.c'), heap,
     include_directories: root_include, dependencies: base_needs))

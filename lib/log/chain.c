@@ -1,13 +1,11 @@
-#include <immintrin.h>
 #include <pthread.h>
-#include <sched.h>
 
+#include "base/spinlock.h"
 #include "log/log.h"
 
 #define SEGMENT_BYTES (32 * KIB - sizeof(struct blob))
 /* A longer append is copied before the lock is taken, into a segment of its own. */
 #define SHARED_APPEND_BYTES_MAX (4 * KIB)
-#define SPINS_BEFORE_YIELD 256
 
 struct log_segment {
 	struct log_segment *next;
@@ -20,7 +18,7 @@ struct log {
 	 * An append moves the position, the offset and the database together, which one atomic add
 	 * cannot. The lock is in the same cache line as they are, and is held for one short copy.
 	 */
-	_Atomic bool locked;
+	struct spinlock lock;
 	struct log_point end;
 	_Atomic uint64_t end_position;
 	struct log_segment *last;
@@ -32,22 +30,6 @@ struct log {
 	struct log_segment *history; /* the first segment since log_restart() */
 	LIST_HEAD(, log_reader) readers;
 };
-
-static void lock(struct log *log)
-{
-	for (unsigned spins = 0;
-	     atomic_exchange_explicit(&log->locked, true, memory_order_acquire);)
-		while (atomic_load_explicit(&log->locked, memory_order_relaxed))
-			if (++spins < SPINS_BEFORE_YIELD)
-				_mm_pause();
-			else
-				sched_yield();
-}
-
-static void unlock(struct log *log)
-{
-	atomic_store_explicit(&log->locked, false, memory_order_release);
-}
 
 static void add_segment(struct log *log, struct blob *bytes)
 {
@@ -131,7 +113,7 @@ struct log_point log_append(struct log *log, const struct log_entry *entry)
 	struct blob *own =
 		entry->records.len > SHARED_APPEND_BYTES_MAX ? blob_from(entry->records) : NULL;
 
-	lock(log);
+	spinlock_take(&log->lock);
 	if (UNLIKELY(entry->first_db != log->end.db) && entry->first_db >= 0)
 		select_database(log, entry->first_db);
 	if (UNLIKELY(own)) {
@@ -150,17 +132,17 @@ struct log_point log_append(struct log *log, const struct log_entry *entry)
 	struct log_point end = log->end;
 
 	atomic_store_explicit(&log->end_position, end.position, memory_order_release);
-	unlock(log);
+	spinlock_release(&log->lock);
 	return end;
 }
 
 struct log_point log_end(struct log *log)
 {
-	lock(log);
+	spinlock_take(&log->lock);
 
 	struct log_point end = log->end;
 
-	unlock(log);
+	spinlock_release(&log->lock);
 	return end;
 }
 
@@ -176,25 +158,25 @@ struct log_point log_start(struct log *log)
 
 struct log_point log_forget_database(struct log *log)
 {
-	lock(log);
+	spinlock_take(&log->lock);
 	log->end.db = -1;
 
 	struct log_point end = log->end;
 
-	unlock(log);
+	spinlock_release(&log->lock);
 	return end;
 }
 
 void log_restart(struct log *log, uint64_t offset, int db)
 {
 	pthread_mutex_lock(&log->readers_mutex);
-	lock(log);
+	spinlock_take(&log->lock);
 	add_segment(log, blob_create(0));
 	log->end.offset = offset;
 	log->end.db = db;
 	log->last->start = log->end;
 	log->history = log->last;
-	unlock(log);
+	spinlock_release(&log->lock);
 	pthread_mutex_unlock(&log->readers_mutex);
 }
 
@@ -210,9 +192,9 @@ static void add_reader(struct log *log, struct log_reader *reader, struct log_se
 void log_attach(struct log *log, struct log_reader *reader)
 {
 	pthread_mutex_lock(&log->readers_mutex);
-	lock(log);
+	spinlock_take(&log->lock);
 	add_reader(log, reader, log->last, log->end);
-	unlock(log);
+	spinlock_release(&log->lock);
 	pthread_mutex_unlock(&log->readers_mutex);
 }
 
@@ -220,12 +202,12 @@ void log_attach(struct log *log, struct log_reader *reader)
 static struct log_point end_of(struct log *log, const struct log_segment *segment,
 			       struct log_segment **next)
 {
-	lock(log);
+	spinlock_take(&log->lock);
 
 	struct log_point end = segment->next ? segment->end : log->end;
 
 	*next = segment->next;
-	unlock(log);
+	spinlock_release(&log->lock);
 	return end;
 }
 
@@ -301,14 +283,14 @@ size_t log_trim(struct log *log, size_t backlog_bytes)
 	pthread_mutex_lock(&log->readers_mutex);
 	LIST_FOREACH(reader, &log->readers, link)
 		needed = MIN(needed, reader->needed);
-	lock(log);
+	spinlock_take(&log->lock);
 
 	/* Segments before the last one never change, so they can be walked without the lock. */
 	struct log_segment *last = log->last, *dropped = log->first;
 	struct log_point end = log->end;
 	size_t freed_bytes = 0;
 
-	unlock(log);
+	spinlock_release(&log->lock);
 	for (; log->first != last && log->first->start.position < needed &&
 	       log->first->end.position <= needed;
 	     log->first = log->first->next) {
@@ -324,11 +306,11 @@ size_t log_trim(struct log *log, size_t backlog_bytes)
 
 	const struct log_segment *kept = log->first;
 
-	lock(log);
+	spinlock_take(&log->lock);
 
 	size_t held_bytes = log->held_bytes -= freed_bytes;
 
-	unlock(log);
+	spinlock_release(&log->lock);
 	pthread_mutex_unlock(&log->readers_mutex);
 	free_segments(dropped, kept);
 	return held_bytes;

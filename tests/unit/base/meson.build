@@ -1,1 +1,4 @@
 c_tests += { 'base': { 'sources': files('test_base.c'), 'dependencies': [stats] } }
+if not sanitized
+  c_tests += { 'cell': { 'sources': files('test_cell.c'), 'dependencies': [base] } }
+endif

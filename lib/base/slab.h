@@ -1,0 +1,23 @@
+/* What cells come from: for each size and NUMA node, a pool of slabs under one lock. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "base/common.h"
+#include "base/spinlock.h"
+
+/* Also their alignment, so a cell's address gives its slab. */
+#define SLAB_BYTES (64 * KIB)
+#define SLAB_GRADES 4
+
+struct slab_pool {
+	_Alignas(CACHE_LINE_BYTES) struct spinlock lock;
+	_Atomic size_t spare_bytes;
+	LIST_HEAD(, slab) partial[SLAB_GRADES]; /* those with room, from the emptiest */
+};
+
+/* Fills `cells` from the fullest slabs, the lowest address last. */
+void slab_take(struct slab_pool *pool, size_t size, unsigned numa_node, void **cells, size_t count);
+void slab_return(struct slab_pool *pool, void *const *cells, size_t count);
+void *slab_compact(struct slab_pool *pool, void *cell);
+unsigned slab_numa_node(const void *cell);
