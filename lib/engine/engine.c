@@ -3,6 +3,7 @@
 #include "persist/aof/aof.h"
 #include "persist/image/image.h"
 #include "persist/journal.h"
+#include "persist/migrate/migrate.h"
 #include "persist/persist.h"
 #include "persist/snapshot.h"
 #include "replication/insync/insync.h"
@@ -18,6 +19,7 @@ static const struct feature *const features[FEATURE_COUNT] = {
 	[FEATURE_PERSIST] = &persist_feature,
 	[FEATURE_REPLICATION] = &replication_feature,
 	[FEATURE_INSYNC] = &insync_feature,
+	[FEATURE_MIGRATE] = &migrate_feature,
 	[FEATURE_PUBSUB] = &pubsub_feature,
 	[FEATURE_SCRIPT] = &script_feature,
 	[FEATURE_CONNECTION] = &connection_feature,

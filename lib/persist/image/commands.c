@@ -146,15 +146,19 @@ static void restore(struct call *call)
 	announce_restore(call, &options, expiry_ms);
 }
 
+#define RESTORES(more) \
+	.arity = -4, .flags = CMD_WRITE | CMD_DENY_OOM | (more), \
+	.categories = ACL_KEYSPACE | ACL_DANGEROUS, .keys = { KEY_AT(1, KEY_OW | KEY_UPDATE) }, \
+	.syntax = "key ttl serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]"
+
 const struct command image_commands[] = {
 	{ "dump", dump, .arity = 2, .flags = CMD_READ, .categories = ACL_KEYSPACE,
 	  .keys = { KEY_AT(1, KEY_RO | KEY_ACCESS) }, .syntax = "key",
 	  .summary = "Gives a key's value as a payload for RESTORE.",
 	  .tips = "nondeterministic_output" },
-	{ "restore", restore, .arity = -4, .flags = CMD_WRITE | CMD_DENY_OOM,
-	  .categories = ACL_KEYSPACE | ACL_DANGEROUS, .keys = { KEY_AT(1, KEY_OW | KEY_UPDATE) },
-	  .syntax = "key ttl serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds] "
-		    "[FREQ frequency]",
+	{ "restore-asking", restore, RESTORES(CMD_ASKING),
+	  .summary = "RESTORE as if after ASKING; MIGRATE sends it in a cluster." },
+	{ "restore", restore, RESTORES(0),
 	  .summary = "Makes a key from a payload that DUMP gave, here or on another server." },
 	{ 0 },
 };

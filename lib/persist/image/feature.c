@@ -121,7 +121,7 @@ static void info(struct node *node, const char *section, struct buffer *text)
 
 const struct feature image_feature = {
 	.group = "generic",
-	.commands = COMMAND_TABLES(image_commands, image_function_commands, migrate_commands),
+	.commands = COMMAND_TABLES(image_commands, image_function_commands),
 	.settings = settings,
 	.state_size = sizeof(struct images),
 	.worker_state_size = sizeof(struct loader),

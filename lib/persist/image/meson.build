@@ -3,5 +3,5 @@ image = declare_dependency(
   dependencies: image_needs,
   link_with: static_library('image',
     files('commands.c', 'feature.c', 'functions.c', 'load.c', 'load_keys.c', 'load_split.c',
-          'migrate.c', 'save.c', 'target.c'),
+          'save.c'),
     dependencies: image_needs))

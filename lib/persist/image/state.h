@@ -27,7 +27,7 @@ static inline struct images *images_of(const struct node *node)
 	return node->state[FEATURE_IMAGE];
 }
 
-extern const struct command image_commands[], image_function_commands[], migrate_commands[];
+extern const struct command image_commands[], image_function_commands[];
 
 /* Fills an empty buffer with what DUMP gives. */
 void image_dump(const struct node *node, const struct entry *entry, struct buffer *payload);
