@@ -20,7 +20,8 @@ struct cluster_settings {
 	int endpoint_kind; /* enum endpoint_kind */
 	char *config_file;
 	int64_t bus_port;
-	char *announced_ip, *announced_hostname, *announced_name;
+	char announced_ip[CLUSTER_IP_BYTES];
+	char announced_hostname[CLUSTER_NAME_BYTES], announced_name[CLUSTER_NAME_BYTES];
 	int64_t announced_port, announced_tls_port, announced_bus_port;
 	int64_t link_bytes_max;
 	struct topology_options topology;
@@ -60,3 +61,17 @@ void cluster_unlock(struct node *node);
 
 /* With the others frozen and the topology unlocked: puts it in force on the lcores now. */
 void cluster_publish(struct call *call);
+
+/* For the engine, in this order */
+
+/*
+ * Before the node starts: reads nodes.conf. Returns the bus's port, 0 without a cluster, or -EINVAL
+ * with the reason.
+ */
+int cluster_prepare(struct node *node, struct buffer *error);
+/* What the bus's listeners are given. */
+extern const struct stream_handler cluster_bus_handler;
+/* Before the lcores run. The network has one driver, is listening, and outlives the bus. */
+void cluster_start_bus(struct node *node, struct network *network);
+/* Returns after node_stop(), with the bus's thread ended. */
+void cluster_wait(struct node *node);

@@ -4,7 +4,10 @@ cluster_topology_sources = files(
   'topology/peers.c', 'topology/receive.c', 'topology/send.c', 'topology/slots.c',
   'topology/topology.c', 'topology/wire.c')
 cluster_needs = [replication, sentinel]
-cluster_sources = cluster_topology_sources
+cluster_sources = cluster_topology_sources + files(
+  'bus.c', 'feature.c', 'file.c', 'publish.c', 'relay.c', 'settings.c', 'commands/debug.c',
+  'commands/map.c', 'commands/membership.c', 'commands/report.c', 'commands/shared.c',
+  'commands/slots.c')
 # Each adds to the two lists above.
 subdir('route')
 subdir('lossless')

@@ -60,8 +60,8 @@ size_t cluster_view_ranges(const struct cluster_view *view, struct buffer *range
 			end++;
 		if (owner == CLUSTER_NOBODY)
 			continue;
-		*(struct slot_range *)buffer_extend(ranges, sizeof(struct slot_range)) =
-			(struct slot_range){ first, end - 1, owner };
+		*(struct owned_range *)buffer_extend(ranges, sizeof(struct owned_range)) =
+			(struct owned_range){ first, end - 1, owner };
 		count++;
 	}
 	return count;
@@ -109,7 +109,7 @@ static void describe_state(const struct cluster_view *view, const struct view_no
 		      listed->connected ? "connected" : "disconnected");
 }
 
-static void describe_slots(const struct slot_range *ranges, size_t count, unsigned owner,
+static void describe_slots(const struct owned_range *ranges, size_t count, unsigned owner,
 			   struct buffer *text)
 {
 	for (size_t i = 0; i < count; i++) {
@@ -150,7 +150,7 @@ void cluster_view_describe(const struct cluster_view *view, struct node_listing 
 		describe_address(&listed->node, listing, text);
 		describe_flags(listed->node.flags, text);
 		describe_state(view, listed, text);
-		describe_slots((const struct slot_range *)ranges.data, range_count, index, text);
+		describe_slots((const struct owned_range *)ranges.data, range_count, index, text);
 		if (index == view->myself)
 			describe_migrations(view, text);
 		buffer_printf(text, "\n");

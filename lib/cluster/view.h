@@ -80,7 +80,7 @@ static inline uint16_t cluster_node_port(const struct cluster_node *node, bool t
 }
 
 /* Adjacent slots with one owner. */
-struct slot_range {
+struct owned_range {
 	uint16_t first, last, owner;
 };
 

@@ -17,3 +17,20 @@ void replication_promote(struct node *node);
 /* Whoever is dropped connects again, and goes on from where it was if it can. */
 void replication_drop_replicas(struct node *node);
 void replication_drop_link(struct node *node);
+
+bool replication_follows(const struct node *node, const char *host, uint16_t port);
+
+/* Before the node starts, these read and replace the `replicaof` setting. */
+bool replication_has_primary(const struct node *node);
+void replication_start_as_replica(struct node *node, struct span host, uint16_t port);
+
+/* From an lcore, or before they run. */
+int64_t replication_ping_period_s(const struct node *node);
+
+struct replication_progress {
+	uint64_t offset;
+	uint64_t heard_ns; /* when the link to the present primary last worked; 0 for never */
+};
+
+/* From any thread, once the node has started. */
+struct replication_progress replication_progress(const struct node *node);

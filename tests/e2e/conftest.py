@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from clusters import Cluster
 from differential.engine import Comparison
 from groups import Group
 from lab import Lab
@@ -140,3 +141,9 @@ def start_redis(tmp_path_factory, cleanup):
 def group(tmp_path_factory, cleanup, lab_if_root):
     """An empty sentinel group; groups.py says how to fill it."""
     return Group(tmp_path_factory, cleanup, lab_if_root)
+
+
+@pytest.fixture
+def cluster(tmp_path_factory, cleanup, lab_if_root):
+    """An empty cluster; clusters.py says how to fill it."""
+    return Cluster(tmp_path_factory, cleanup, lab_if_root)

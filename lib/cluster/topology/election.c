@@ -79,7 +79,7 @@ static void ask_for_votes(struct topology *topology)
 	message_broadcast(topology, &request);
 }
 
-void election_step(struct topology *topology)
+void candidacy_step(struct topology *topology)
 {
 	struct candidacy *candidacy = &topology->candidacy;
 

@@ -19,7 +19,7 @@ static void learn_of(struct topology *topology, const struct bus_rumour *rumour)
 	struct cluster_peer *peer = peer_add(topology, span_of(rumour->id), role);
 
 	peer_move(topology, peer, whereabouts_of(rumour), NULL);
-	link_dial(topology, peer);
+	peer_dial(topology, peer);
 }
 
 /* Another's word that a node has answered spares this one a ping. */

@@ -137,7 +137,7 @@ static bool probe(struct topology *topology, struct cluster_peer *peer)
 	    now_ms - peer->link->created_ms > timeout_ms)
 		topology_drop_link(topology, peer->link);
 	if (!peer->link && !peer_is(peer, CLUSTER_NO_ADDRESS))
-		link_dial(topology, peer);
+		peer_dial(topology, peer);
 	if (silent_ms <= timeout_ms || peer_is(peer, CLUSTER_DOWN_FLAGS | CLUSTER_HANDSHAKE))
 		return false;
 	peer->node.flags |= CLUSTER_SUSPECTED;

@@ -90,7 +90,7 @@ void bans_expire(struct topology *topology);
 
 /* links.c */
 
-void link_dial(struct topology *topology, struct cluster_peer *peer);
+void peer_dial(struct topology *topology, struct cluster_peer *peer);
 void link_attach(struct topology *topology, struct bus_link *link, struct cluster_peer *sender);
 /* Has the host tend it. */
 void link_queue(struct topology *topology, struct bus_link *link);
@@ -141,7 +141,7 @@ void health_settle(struct topology *topology);
 
 /* election.c, handover.c */
 
-void election_step(struct topology *topology);
+void candidacy_step(struct topology *topology);
 void vote_request_receive(struct topology *topology, struct cluster_peer *candidate,
 			  const struct bus_header *header);
 void vote_receive(struct topology *topology, struct cluster_peer *voter,

@@ -39,7 +39,7 @@ static struct bus_link *create_link(struct topology *topology, enum bus_link_sta
 }
 
 /* A node that cannot be dialled counts as one that does not answer. */
-void link_dial(struct topology *topology, struct cluster_peer *peer)
+void peer_dial(struct topology *topology, struct cluster_peer *peer)
 {
 	peer->link = create_link(topology, BUS_LINK_WANTED);
 	peer->link->peer = peer;

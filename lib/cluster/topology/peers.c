@@ -174,7 +174,7 @@ void peer_start_handshake(struct topology *topology, struct whereabouts where, u
 	struct cluster_peer *peer = peer_add(topology, SPAN(""), CLUSTER_HANDSHAKE | flags);
 
 	peer_move(topology, peer, where, NULL);
-	link_dial(topology, peer);
+	peer_dial(topology, peer);
 }
 
 void topology_meet(struct topology *topology, const char *ip, uint16_t port, uint16_t bus_port)

@@ -92,7 +92,7 @@ int64_t topology_step(struct topology *topology)
 		adoption_tick(topology);
 	}
 	handover_step(topology);
-	election_step(topology);
+	candidacy_step(topology);
 
 	int64_t due_ms = ASK_GUARD(topology, step, INT64_MAX);
 

@@ -1,0 +1,34 @@
+/* Whom the node follows and how far it has got, for those who steer it. */
+#include "replication/state.h"
+
+bool replication_follows(const struct node *node, const char *host, uint16_t port)
+{
+	const struct endpoint *primary = &replication_of(node)->settings.primary;
+
+	return strcasecmp(primary->host, host) == 0 && primary->port == port;
+}
+
+bool replication_has_primary(const struct node *node)
+{
+	return replication_of(node)->settings.primary.host[0];
+}
+
+void replication_start_as_replica(struct node *node, struct span host, uint16_t port)
+{
+	endpoint_set(&replication_of(node)->settings.primary, host, port);
+}
+
+int64_t replication_ping_period_s(const struct node *node)
+{
+	return replication_of(node)->settings.ping_period_s;
+}
+
+struct replication_progress replication_progress(const struct node *node)
+{
+	const struct link *link = &replication_of(node)->link;
+
+	return (struct replication_progress){
+		.offset = log_end(journal_of(node)->log).offset,
+		.heard_ns = link->state == LINK_UP ? link->heard_ns : link->down_since_ns,
+	};
+}
