@@ -1,20 +1,33 @@
+#include <netinet/icmp6.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "dpdk/dpdk.h"
 #include "dpdk/exception.h"
+#include "dpdk/tap.h"
 
 #define MAILSLOT_SIZE 512
-#define FRAME_BYTES_MAX (RTE_ETHER_HDR_LEN + PORT_MTU)
+#define FRAME_BYTES_MAX (RTE_ETHER_HDR_LEN + DPDK_MTU_MAX)
 
 #define TAP_DROPS(X) X(tap_write_failed) X(tap_unsupported) X(tap_no_room)
+
+/*
+ * The kernel sees what af_packet sees, and what af_xdp's queues miss. Once it has an address it
+ * would answer there too, resetting our connections and exposing its own ports. Setting these to 1
+ * on that interface stops it.
+ */
+static const struct {
+	uint8_t family;
+	const char *name;
+} deafening_settings[] = { { ADDRESS_IPV4, "rp_filter" }, { ADDRESS_IPV6, "disable_ipv6" } };
 
 struct exception {
 	struct interface *interface;
 	struct mailslot to_kernel;
 	int tap_fd;
 	char tap_name[IFNAMSIZ];
-	int former_path_filter; /* negative if we did not set one */
+	int former_settings[COUNT_OF(deafening_settings)]; /* negative if we did not set one */
 	pthread_t thread;
 	_Atomic bool stopping;
 	struct {
@@ -33,15 +46,26 @@ static void deliver_to_kernel(struct exception *exception)
 	rte_pktmbuf_free_bulk(mbufs, count);
 }
 
+/* NULL unless the frame is TCP. */
+static const struct rte_tcp_hdr *find_tcp(const struct rte_mbuf *mbuf)
+{
+	uint16_t type = frame_ether(mbuf)->ether_type;
+	struct datagram datagram = type == RTE_BE16(RTE_ETHER_TYPE_IPV6)
+					   ? datagram_of_ipv6(frame_ipv6(mbuf), 0)
+					   : datagram_of_ipv4(frame_ip(mbuf), 0);
+	size_t offset = (char *)datagram.payload - rte_pktmbuf_mtod(mbuf, char *);
+	bool is_tcp = type != RTE_BE16(RTE_ETHER_TYPE_ARP) && datagram.protocol == IPPROTO_TCP;
+
+	return is_tcp && offset + sizeof(struct rte_tcp_hdr) <= mbuf->data_len ? datagram.payload
+									       : NULL;
+}
+
 /* Lets the answers in, when the kernel opens a connection. */
 static void notice_connection(struct interface *interface, const struct rte_mbuf *mbuf)
 {
-	const struct rte_ipv4_hdr *ip = frame_ip(mbuf);
-	const struct rte_tcp_hdr *tcp = ip_payload(ip);
+	const struct rte_tcp_hdr *tcp = find_tcp(mbuf);
 
-	if (frame_ether(mbuf)->ether_type != RTE_BE16(RTE_ETHER_TYPE_IPV4) ||
-	    mbuf->data_len < RTE_ETHER_HDR_LEN + rte_ipv4_hdr_len(ip) + sizeof(*tcp) ||
-	    ip->next_proto_id != IPPROTO_TCP || !tcp_asks_to_connect(tcp))
+	if (!tcp || !tcp_asks_to_connect(tcp))
 		return;
 
 	uint16_t port = ntohs(tcp->src_port);
@@ -52,11 +76,29 @@ static void notice_connection(struct interface *interface, const struct rte_mbuf
 					       PORT_KERNEL_OPENED);
 }
 
-static bool is_supported(const struct rte_ether_hdr *ether, size_t len)
+/* The lanes claim the addresses and join the groups, and we take no router's advice. */
+static bool is_supported_ipv6(const struct subnet *subnet, const struct rte_ipv6_hdr *ip,
+			      size_t len)
 {
-	return len >= RTE_ETHER_HDR_LEN && len <= FRAME_BYTES_MAX &&
-	       (ether->ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV4) ||
-		ether->ether_type == RTE_BE16(RTE_ETHER_TYPE_ARP));
+	if (!subnet_has_ipv6(subnet) || len <= sizeof(*ip))
+		return false;
+	if (ip->proto == IPPROTO_ICMPV6 && *(const uint8_t *)(ip + 1) == ND_NEIGHBOR_SOLICIT)
+		return !ipv6_is_unspecified(ip->src_addr);
+	return ipv6_equal(ip->src_addr, subnet->v6.address) && !ipv6_is_multicast(ip->dst_addr);
+}
+
+static bool is_supported(const struct interface *interface, const char *frame, size_t len)
+{
+	if (len < RTE_ETHER_HDR_LEN || len > RTE_ETHER_HDR_LEN + interface->port.mtu)
+		return false;
+
+	const struct rte_ether_hdr *ether = (const void *)frame;
+
+	if (ether->ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV6))
+		return is_supported_ipv6(&interface->subnet, (const void *)(ether + 1),
+					 len - RTE_ETHER_HDR_LEN);
+	return ether->ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV4) ||
+	       ether->ether_type == RTE_BE16(RTE_ETHER_TYPE_ARP);
 }
 
 /* Returns whether the frame found room. */
@@ -76,19 +118,16 @@ static bool send_from_kernel(struct interface *interface, const void *frame, siz
 
 static void collect_from_kernel(struct exception *exception)
 {
-	union {
-		struct rte_ether_hdr ether;
-		char bytes[FRAME_BYTES_MAX + 1];
-	} frame;
+	_Alignas(8) char frame[FRAME_BYTES_MAX + 1];
 
 	for (unsigned i = 0; i < LANE_BURST_MAX; i++) {
-		ssize_t len = read(exception->tap_fd, &frame, sizeof(frame));
+		ssize_t len = read(exception->tap_fd, frame, sizeof(frame));
 
 		if (len < 0)
 			return;
-		if (!is_supported(&frame.ether, len))
+		if (!is_supported(exception->interface, frame, len))
 			counter_add(&exception->drops.tap_unsupported, 1);
-		else if (!send_from_kernel(exception->interface, &frame, len))
+		else if (!send_from_kernel(exception->interface, frame, len))
 			counter_add(&exception->drops.tap_no_room, 1);
 	}
 }
@@ -117,13 +156,20 @@ static void *serve(void *argument)
 	}
 }
 
+static int swap_setting(const struct exception *exception, size_t index, int value)
+{
+	return kernel_swap_setting(exception->interface->device.interface,
+				   deafening_settings[index].family, deafening_settings[index].name,
+				   value);
+}
+
 static void release(struct exception *exception)
 {
 	if (exception->tap_fd >= 0)
 		close(exception->tap_fd);
-	if (exception->former_path_filter >= 0)
-		kernel_swap_path_filter(exception->interface->device.interface,
-					exception->former_path_filter);
+	for (size_t i = 0; i < COUNT_OF(deafening_settings); i++)
+		if (exception->former_settings[i] >= 0)
+			swap_setting(exception, i, exception->former_settings[i]);
 	mailslot_free(&exception->to_kernel);
 	mem_free(exception);
 }
@@ -132,18 +178,15 @@ static int set_up(struct exception *exception)
 {
 	const struct interface *interface = exception->interface;
 
-	/*
-	 * The kernel sees what af_packet sees, and what af_xdp's queues miss. Once it has the
-	 * address it would answer there too, resetting our connections and exposing its own ports.
-	 */
-	if (*interface->device.interface) {
-		exception->former_path_filter =
-			kernel_swap_path_filter(interface->device.interface, 1);
-		if (exception->former_path_filter < 0)
-			return exception->former_path_filter;
+	for (size_t i = 0; i < COUNT_OF(deafening_settings) && *interface->device.interface; i++) {
+		if (!subnet_address(&interface->subnet, deafening_settings[i].family).family)
+			continue;
+		exception->former_settings[i] = swap_setting(exception, i, 1);
+		if (exception->former_settings[i] < 0)
+			return exception->former_settings[i];
 	}
-	exception->tap_fd = kernel_open_tap(&interface->subnet, interface->port.mac.addr_bytes,
-					    exception->tap_name);
+	exception->tap_fd = tap_open(&interface->subnet, interface->port.mac.addr_bytes,
+				     interface->port.mtu, exception->tap_name);
 	if (exception->tap_fd < 0)
 		return exception->tap_fd;
 
@@ -156,7 +199,7 @@ struct exception *exception_start(struct interface *interface)
 {
 	struct exception *exception = mem_alloc(sizeof(*exception));
 
-	*exception = (struct exception){ interface, .tap_fd = -1, .former_path_filter = -1 };
+	*exception = (struct exception){ interface, .tap_fd = -1, .former_settings = { -1, -1 } };
 
 	int result = set_up(exception);
 

@@ -1,5 +1,4 @@
 #include "dpdk/fragments.h"
-#include "dpdk/checksum.h"
 #include "dpdk/pool.h"
 
 #include <rte_ip_frag.h>
@@ -9,7 +8,7 @@
 #define BUCKET_ENTRIES 4
 #define WAIT_MAX_NS NS_PER_S
 #define WHOLE_MBUFS (2 * LANE_BURST_MAX)
-#define WHOLE_BYTES_MAX (RTE_LIBRTE_IP_FRAG_MAX_FRAG * PORT_MTU + RTE_ETHER_HDR_LEN)
+#define WHOLE_BYTES_MAX (RTE_LIBRTE_IP_FRAG_MAX_FRAG * RTE_ETHER_MTU + RTE_ETHER_HDR_LEN)
 
 struct fragments {
 	struct rte_ip_frag_tbl *table; /* its clock is ours, in nanoseconds */

@@ -1,12 +1,17 @@
 /* Builds the driver from its settings, and takes it apart. */
 #include <linux/sockios.h>
 
+#include "dpdk/capture.h"
+#include "dpdk/carrier.h"
 #include "dpdk/dpdk.h"
 #include "dpdk/eal.h"
 #include "dpdk/exception.h"
 #include "dpdk/flow_rule.h"
 #include "dpdk/fragments.h"
+#include "dpdk/groups.h"
+#include "dpdk/mtu.h"
 #include "dpdk/refuse.h"
+#include "dpdk/summary.h"
 
 /* Flows outnumber clients by those in TIME-WAIT, and `maxclients` may be raised later. */
 #define FLOWS_MIN (128 * 1024)
@@ -15,16 +20,20 @@
 #define HEAP_SPARE_BYTES (24 * MIB)
 #define UNPRIVILEGED_PORT_MIN 1024
 #define SOURCE_PORTS_MIN 1024
+#define IPV6_MTU_MIN 1280
 
-static struct interface *interface_of(struct network *network)
+static struct interface *interface_of(const struct network *network)
 {
 	return CONTAINER_OF(network, struct interface, network);
 }
 
 static void pin_in_hardware(struct interface *interface, uint16_t port, const struct lane *lane)
 {
-	const char *refusal = flow_rule_add(&interface->port, ADDRESS_IPV4, port, lane->queue->id);
+	const char *refusal = NULL;
 
+	for (uint8_t family = ADDRESS_IPV4; family <= ADDRESS_IPV6 && !refusal; family++)
+		if (subnet_address(&interface->subnet, family).family)
+			refusal = flow_rule_add(&interface->port, family, port, lane->queue->id);
 	if (!refusal || interface->refuses_rules)
 		return;
 	interface->refuses_rules = true;
@@ -58,12 +67,18 @@ static void interface_destroy(struct network *network)
 {
 	struct interface *interface = interface_of(network);
 
+	if (interface->carrier)
+		carrier_stop(interface->carrier);
 	if (interface->exception)
 		exception_stop(interface->exception);
 	for (unsigned i = 0; i < interface->lane_count; i++)
 		lane_destroy(interface->lanes[i]);
 	if (interface->fragments)
 		fragments_destroy(interface->fragments);
+	capture_free(interface->capture);
+	mem_free(interface->capture);
+	if (ipv6_is_link_local(interface->discovery.link_local))
+		groups_set_filter(interface, false);
 	neighbours_free(&interface->neighbours);
 	eal_set_quiet(true);
 	port_close(&interface->port);
@@ -96,15 +111,18 @@ static int check_kernel_addresses(const struct interface *interface,
 				  const struct dpdk_options *options, struct buffer *error)
 {
 	const char *driven = interface->device.interface;
+	struct address ipv4 = subnet_address(&interface->subnet, ADDRESS_IPV4);
+	struct address ipv6 = subnet_address(&interface->subnet, ADDRESS_IPV6);
 	char holder[IFNAMSIZ];
 
-	if (*driven && kernel_interface_call(driven, SIOCGIFADDR, &(struct ifreq){ 0 }) == 0)
+	if (*driven && (kernel_interface_call(driven, SIOCGIFADDR, &(struct ifreq){ 0 }) == 0 ||
+			(subnet_has_ipv6(&interface->subnet) && kernel_has_ipv6_on(driven))))
 		return REFUSE(error,
 			      "dpdk-device: the kernel has an address on %s: choose a spare "
-			      "interface, with no IPv4 address",
+			      "interface, with no IP address",
 			      driven);
 	if ((options->exception_path || *driven) &&
-	    kernel_has_address(interface->subnet.address, holder))
+	    (kernel_has_address(&ipv4, holder) || kernel_has_address(&ipv6, holder)))
 		return REFUSE(error,
 			      "dpdk-address '%s' already belongs to %s: choose a free address, or "
 			      "remove it from there",
@@ -112,11 +130,27 @@ static int check_kernel_addresses(const struct interface *interface,
 	return 0;
 }
 
+static int read_link_options(struct interface *interface, const struct dpdk_options *options,
+			     struct buffer *error)
+{
+	struct port *port = &interface->port;
+
+	port->mtu = options->mtu ? options->mtu : DPDK_MTU_DEFAULT;
+	port->vlan = options->vlan;
+	ASSERT(port->mtu >= DPDK_MTU_MIN && port->mtu <= DPDK_MTU_MAX &&
+	       port->vlan <= DPDK_VLAN_MAX);
+	if (subnet_has_ipv6(&interface->subnet) && port->mtu < IPV6_MTU_MIN)
+		return REFUSE(error, "dpdk-mtu %u is too small for IPv6: set at least %u",
+			      port->mtu, IPV6_MTU_MIN);
+	return mtu_fit_device(&interface->device, port->mtu, error);
+}
+
 static int read_options(struct interface *interface, const struct dpdk_options *options,
 			struct buffer *error)
 {
 	if (subnet_parse(&interface->subnet, options->address, options->gateway, error) < 0 ||
 	    device_parse(&interface->device, options->device, error) < 0 ||
+	    read_link_options(interface, options, error) < 0 ||
 	    check_kernel_addresses(interface, options, error) < 0)
 		return -EINVAL;
 	return choose_source_ports(interface, options->exception_path, error);
@@ -132,9 +166,9 @@ static size_t heap_bytes(const struct interface *interface, const struct dpdk_op
 {
 	unsigned lcores = options->lcores->count;
 
-	return port_heap_bytes(&interface->device, lcores) +
+	return port_heap_bytes(&interface->port, &interface->device, lcores) +
 	       (size_t)flows_per_lane(options) * lcores * HEAP_BYTES_PER_FLOW +
-	       FRAGMENTS_HEAP_BYTES + HEAP_SPARE_BYTES;
+	       FRAGMENTS_HEAP_BYTES + CAPTURE_HEAP_BYTES + HEAP_SPARE_BYTES;
 }
 
 static int start_eal(const struct interface *interface, const struct dpdk_options *options,
@@ -154,6 +188,8 @@ static int start_eal(const struct interface *interface, const struct dpdk_option
 static int create_lanes(struct interface *interface, const struct dpdk_options *options,
 			struct buffer *error)
 {
+	if (subnet_has_ipv6(&interface->subnet))
+		discovery_init(interface);
 	interface->fragments = fragments_create();
 
 	int result = interface->fragments ? neighbours_init(&interface->neighbours) : -ENOMEM;
@@ -161,6 +197,8 @@ static int create_lanes(struct interface *interface, const struct dpdk_options *
 	for (unsigned i = 0; i < options->lcores->count && result == 0; i++)
 		result = lane_create(interface, options->lcores->numa_nodes[i],
 				     flows_per_lane(options));
+	if (result == 0 && !(interface->carrier = carrier_start(interface)))
+		result = -errno;
 	if (result == 0)
 		return 0;
 	return REFUSE(error, "Cannot set up the DPDK port's lcores (%s): %s", strerror(-result),
@@ -186,30 +224,6 @@ static int open_exception_path(struct interface *interface, const uint16_t *kern
 	return 0;
 }
 
-static void log_summary(const struct interface *interface, const struct dpdk_options *options)
-{
-	const struct port *port = &interface->port;
-	const char *steering = interface->lane_count == 1 ? "no"
-			       : port->plan.rss		  ? "RSS"
-							  : "software";
-
-	logger_print(LOGGER_NOTICE,
-		     "DPDK port %s is %s at " RTE_ETHER_ADDR_PRT_FMT ": queues %u, lcores %u, "
-		     "%s steering, %s checksums, %s, %s pages, gateway %s, TAP %s",
-		     interface->device.name, options->address, RTE_ETHER_ADDR_BYTES(&port->mac),
-		     port->plan.queues, interface->lane_count, steering,
-		     port->plan.tx_offloads & RTE_ETH_TX_OFFLOAD_TCP_CKSUM ? "offloaded"
-									   : "software",
-		     port->plan.tso_max_bytes ? "TSO" : "no TSO",
-		     rte_eal_has_hugepages() ? "huge" : "small",
-		     *options->gateway ? options->gateway : "none",
-		     interface->exception ? exception_tap_name(interface->exception) : "none");
-	if (device_is_physical(&interface->device) && !rte_eal_has_hugepages())
-		logger_print(LOGGER_WARNING,
-			     "A NIC is faster on huge pages: keep %zu MB of them free",
-			     heap_bytes(interface, options) / MIB + 1);
-}
-
 struct network *dpdk_network_create(const struct dpdk_options *options, struct buffer *error)
 {
 	static const struct network_ops ops = { .listen = interface_listen,
@@ -217,11 +231,13 @@ struct network *dpdk_network_create(const struct dpdk_options *options, struct b
 	struct interface *interface = mem_zalloc_aligned(sizeof(*interface));
 
 	interface->network.ops = &ops;
+	interface->capture = mem_zalloc_aligned(sizeof(*interface->capture));
+	capture_init(interface->capture);
 	eal_set_quiet(true);
 	if (read_options(interface, options, error) < 0 ||
 	    start_eal(interface, options, error) < 0 ||
-	    port_open(&interface->port, &interface->device, options->lcores,
-		      interface->subnet.address, error) < 0 ||
+	    port_open(&interface->port, &interface->device, options->lcores, &interface->subnet,
+		      error) < 0 ||
 	    create_lanes(interface, options, error) < 0 ||
 	    (options->exception_path &&
 	     open_exception_path(interface, options->kernel_ports, error) < 0)) {
@@ -229,6 +245,28 @@ struct network *dpdk_network_create(const struct dpdk_options *options, struct b
 		return NULL;
 	}
 	eal_set_quiet(false);
-	log_summary(interface, options);
+	summary_log(interface, options);
+	if (device_is_physical(&interface->device) && !rte_eal_has_hugepages())
+		logger_print(LOGGER_WARNING,
+			     "A NIC is faster on huge pages: keep %zu MB of them free",
+			     heap_bytes(interface, options) / MIB + 1);
 	return &interface->network;
+}
+
+struct address dpdk_address(const struct network *network, unsigned index)
+{
+	const struct subnet *subnet = &interface_of(network)->subnet;
+
+	return subnet_address(subnet, subnet->families[index]);
+}
+
+int dpdk_capture(struct network *network, const char *path, uint64_t bytes_max,
+		 struct buffer *error)
+{
+	struct interface *interface = interface_of(network);
+
+	if (*path)
+		return capture_start(interface->capture, &interface->port, path, bytes_max, error);
+	capture_stop(interface->capture);
+	return 0;
 }

@@ -1,39 +1,41 @@
 #include <fcntl.h>
 #include <ifaddrs.h>
-#include <net/if_arp.h>
-#include <net/route.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "dpdk/kernel.h"
 
-#include <linux/if_tun.h>
-
-/* Higher than DHCP clients use, so that a management NIC's default route wins. */
-#define ROUTE_METRIC 30000
-
-static int socket_call(unsigned long call, void *argument)
+int kernel_interface_call(const char *interface, unsigned long call, struct ifreq *request)
 {
+	if (snprintf(request->ifr_name, IFNAMSIZ, "%s", interface) >= IFNAMSIZ)
+		return -ENODEV;
+
 	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 
 	if (fd < 0)
 		return -errno;
 
-	int result = ioctl(fd, call, argument) < 0 ? -errno : 0;
+	int result = ioctl(fd, call, request) < 0 ? -errno : 0;
 
 	close(fd);
 	return result;
 }
 
-int kernel_interface_call(const char *interface, unsigned long call, struct ifreq *request)
+static struct address address_of(const struct ifaddrs *entry)
 {
-	if (snprintf(request->ifr_name, IFNAMSIZ, "%s", interface) >= IFNAMSIZ)
-		return -ENODEV;
-	return socket_call(call, request);
+	const void *any = entry->ifa_addr;
+
+	if (any && entry->ifa_addr->sa_family == AF_INET)
+		return address_of_ip(ADDRESS_IPV4, &((const struct sockaddr_in *)any)->sin_addr);
+	if (any && entry->ifa_addr->sa_family == AF_INET6)
+		return address_of_ip(ADDRESS_IPV6, &((const struct sockaddr_in6 *)any)->sin6_addr);
+	return (struct address){ 0 };
 }
 
-bool kernel_has_address(uint32_t address, char interface[IFNAMSIZ])
+/* Finds the first of the kernel's addresses that `matches`, and names its interface. */
+static bool find_address(bool (*matches)(const struct ifaddrs *entry, const void *wanted),
+			 const void *wanted, char interface[IFNAMSIZ])
 {
 	struct ifaddrs *all;
 	bool found = false;
@@ -41,13 +43,37 @@ bool kernel_has_address(uint32_t address, char interface[IFNAMSIZ])
 	if (getifaddrs(&all) < 0)
 		return false;
 	for (const struct ifaddrs *one = all; one && !found; one = one->ifa_next) {
-		const struct sockaddr_in *its = (const void *)one->ifa_addr;
-
-		found = its && its->sin_family == AF_INET && its->sin_addr.s_addr == address;
+		found = matches(one, wanted);
 		snprintf(interface, IFNAMSIZ, "%s", one->ifa_name);
 	}
 	freeifaddrs(all);
 	return found;
+}
+
+static bool is_address(const struct ifaddrs *entry, const void *wanted)
+{
+	const struct address *address = wanted;
+	struct address its = address_of(entry);
+
+	return its.family == address->family && memcmp(its.ip, address->ip, sizeof(its.ip)) == 0;
+}
+
+bool kernel_has_address(const struct address *address, char interface[IFNAMSIZ])
+{
+	return address->family && find_address(is_address, address, interface);
+}
+
+static bool is_ipv6_on(const struct ifaddrs *entry, const void *interface)
+{
+	struct address its = address_of(entry);
+
+	return its.family == ADDRESS_IPV6 && !ipv6_is_link_local(its.ip) &&
+	       strcmp(entry->ifa_name, interface) == 0;
+}
+
+bool kernel_has_ipv6_on(const char *interface)
+{
+	return find_address(is_ipv6_on, interface, (char[IFNAMSIZ]){ 0 });
 }
 
 struct port_range kernel_ephemeral_ports(void)
@@ -61,74 +87,12 @@ struct port_range kernel_ephemeral_ports(void)
 	return known ? range : (struct port_range){ 32768, 60999 };
 }
 
-static struct sockaddr socket_address(uint32_t ip)
+int kernel_swap_setting(const char *interface, uint8_t family, const char *name, int value)
 {
-	union {
-		struct sockaddr_in inet;
-		struct sockaddr any;
-	} address = { .inet = { .sin_family = AF_INET, .sin_addr.s_addr = ip } };
+	char path[96], former, digit = (char)('0' + value);
 
-	return address.any;
-}
-
-static int add_default_route(char *interface, uint32_t gateway)
-{
-	struct rtentry route = {
-		.rt_dst = socket_address(0),
-		.rt_genmask = socket_address(0),
-		.rt_gateway = socket_address(gateway),
-		.rt_flags = RTF_UP | RTF_GATEWAY,
-		.rt_metric = ROUTE_METRIC,
-		.rt_dev = interface,
-	};
-
-	return socket_call(SIOCADDRT, &route);
-}
-
-static int configure_tap(char *name, const struct subnet *subnet, const uint8_t mac[6])
-{
-	struct {
-		unsigned long call;
-		struct ifreq request;
-	} steps[] = {
-		{ SIOCSIFHWADDR, { .ifr_hwaddr.sa_family = ARPHRD_ETHER } },
-		{ SIOCSIFADDR, { .ifr_addr = socket_address(subnet->address) } },
-		{ SIOCSIFNETMASK, { .ifr_netmask = socket_address(subnet->mask) } },
-		{ SIOCSIFFLAGS, { .ifr_flags = IFF_UP } },
-	};
-	int result = 0;
-
-	memcpy(steps[0].request.ifr_hwaddr.sa_data, mac, 6);
-	for (size_t i = 0; i < COUNT_OF(steps) && result == 0; i++)
-		result = kernel_interface_call(name, steps[i].call, &steps[i].request);
-	return result == 0 && subnet->gateway ? add_default_route(name, subnet->gateway) : result;
-}
-
-int kernel_open_tap(const struct subnet *subnet, const uint8_t mac[6], char name[IFNAMSIZ])
-{
-	struct ifreq request = { .ifr_name = "shrike%d", .ifr_flags = IFF_TAP | IFF_NO_PI };
-	int fd = open("/dev/net/tun", O_RDWR | O_NONBLOCK | O_CLOEXEC);
-
-	if (fd < 0)
-		return -errno;
-
-	int result = ioctl(fd, TUNSETIFF, &request) < 0
-			     ? -errno
-			     : configure_tap(request.ifr_name, subnet, mac);
-
-	if (result < 0) {
-		close(fd);
-		return result;
-	}
-	memcpy(name, request.ifr_name, IFNAMSIZ);
-	return fd;
-}
-
-int kernel_swap_path_filter(const char *interface, int value)
-{
-	char path[64], former, digit = (char)('0' + value);
-
-	snprintf(path, sizeof(path), "/proc/sys/net/ipv4/conf/%s/rp_filter", interface);
+	snprintf(path, sizeof(path), "/proc/sys/net/ipv%d/conf/%s/%s",
+		 family == ADDRESS_IPV4 ? 4 : 6, interface, name);
 
 	int fd = open(path, O_RDWR | O_CLOEXEC);
 

@@ -13,16 +13,12 @@ struct port_range {
 int kernel_interface_call(const char *interface, unsigned long call, struct ifreq *request);
 
 /* Whether one of the kernel's interfaces has this address, and which. */
-bool kernel_has_address(uint32_t address, char interface[IFNAMSIZ]);
+bool kernel_has_address(const struct address *address, char interface[IFNAMSIZ]);
+/* Whether the interface has an IPv6 address that is not link-local. */
+bool kernel_has_ipv6_on(const char *interface);
 
 /* Where the kernel takes source ports from. */
 struct port_range kernel_ephemeral_ports(void);
 
-/*
- * Makes a TAP with these addresses, and a default route of last resort if there is a gateway.
- * Returns its non-blocking descriptor, and closing that removes it all.
- */
-int kernel_open_tap(const struct subnet *subnet, const uint8_t mac[6], char name[IFNAMSIZ]);
-
-/* Sets an interface's reverse path filter, and returns the former value. */
-int kernel_swap_path_filter(const char *interface, int value);
+/* Changes a one-digit setting of an interface under /proc/sys/net, and returns the former value. */
+int kernel_swap_setting(const char *interface, uint8_t family, const char *name, int value);

@@ -3,6 +3,8 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+#include "dpdk/capture.h"
+#include "dpdk/carrier.h"
 #include "dpdk/exception.h"
 #include "dpdk/fragments.h"
 #include "dpdk/lane.h"
@@ -27,10 +29,25 @@ static void lane_attach(struct driver *driver UNUSED)
 
 static void run_chores(struct lane *lane)
 {
+	const struct subnet *subnet = &lane->interface->subnet;
+
 	lane->chores_ns = UINT64_MAX;
-	arp_run_chores(lane);
-	if (lane->index == LANE_FIRST)
-		fragments_run_chores(lane);
+	routes_run_chores(lane);
+	if (lane->index != LANE_FIRST)
+		return;
+	fragments_run_chores(lane);
+	if (subnet->address)
+		arp_run_chores(lane);
+	if (subnet_has_ipv6(subnet))
+		discovery_run_chores(lane);
+}
+
+/* The cable may now lead to another switch, and neighbours have had time to forget us. */
+static void start_over(struct lane *lane)
+{
+	arp_start_over(lane);
+	discovery_start_over(lane);
+	lane_schedule_chores(lane, 0);
 }
 
 static unsigned poll_inbox(struct lane *lane)
@@ -41,9 +58,12 @@ static unsigned poll_inbox(struct lane *lane)
 	for (unsigned i = 0; i < count; i++) {
 		if (mbufs[i]->hash.usr == INBOX_RECEIVED) {
 			mbufs[received++] = mbufs[i];
-		} else {
+		} else if (mbufs[i]->hash.usr == INBOX_TO_SEND) {
 			counter_add(&lane->events.from_kernel, 1);
 			transmit_frame(lane, mbufs[i]);
+		} else {
+			rte_pktmbuf_free(mbufs[i]);
+			start_over(lane);
 		}
 	}
 	if (received)
@@ -53,13 +73,17 @@ static unsigned poll_inbox(struct lane *lane)
 
 static unsigned poll_queue(struct lane *lane)
 {
+	const struct interface *interface = lane->interface;
 	struct rte_mbuf *mbufs[LANE_BURST_MAX];
 	unsigned count = queue_receive(lane->queue, mbufs, LANE_BURST_MAX);
 
-	if (count) {
-		lane->last_packet_ns = lane->now_ns;
-		receive_frames(lane, mbufs, count);
-	}
+	if (!count)
+		return 0;
+	lane->last_packet_ns = lane->now_ns;
+	if (UNLIKELY(capture_is_running(interface->capture)))
+		capture_frames(interface->capture, lane->queue, RTE_PCAPNG_DIRECTION_IN, mbufs,
+			       count);
+	receive_frames(lane, mbufs, interface->port.vlan ? vlan_admit(lane, mbufs, count) : count);
 	return count;
 }
 
@@ -143,23 +167,31 @@ static struct driver_wait lane_prepare_wait(struct driver *driver, uint64_t now_
 	return (struct driver_wait){ lane->wait_fd, until_ns };
 }
 
+static bool can_reach(const struct interface *interface, const struct address *peer)
+{
+	const struct subnet *subnet = &interface->subnet;
+
+	if (!subnet_route(subnet, peer).family)
+		return false;
+	if (peer->family == ADDRESS_IPV4)
+		return subnet_allows_peer(subnet, load_u32(peer->ip));
+	return subnet_allows_peer6(subnet, peer->ip) && !interface_lost_ipv6(interface);
+}
+
 static struct stream *lane_connect(struct driver *driver, const struct address *peer,
 				   const struct stream_handler *handler, void *owner)
 {
 	struct lane *lane = lane_of(driver);
-	const struct subnet *subnet = &lane->interface->subnet;
-	struct address local = { .family = ADDRESS_IPV4 };
-	uint32_t peer_ip = load_u32(peer->ip);
+	struct address local = subnet_address(&lane->interface->subnet, peer->family);
 
-	if (peer->family != ADDRESS_IPV4) {
+	if (!local.family) {
 		errno = EAFNOSUPPORT;
 		return NULL;
 	}
-	if (!subnet_allows_peer(subnet, peer_ip) || !subnet_next_hop(subnet, peer_ip)) {
+	if (!can_reach(lane->interface, peer)) {
 		errno = ENETUNREACH;
 		return NULL;
 	}
-	store_u32(local.ip, subnet->address);
 	return tcp_connect(lane->tcp, &local, peer, handler, owner);
 }
 
@@ -169,8 +201,8 @@ static bool port_returns_here(void *context, const struct address *local,
 	const struct lane *lane = context;
 
 	return interface_port_use(lane->interface, local->port) == PORT_FREE &&
-	       steering_owner(&lane->interface->port.steering, load_u32(peer->ip),
-			      htons(peer->port), htons(local->port)) == lane->index;
+	       interface_owner(lane->interface, peer->family, peer->ip, htons(peer->port),
+			       htons(local->port)) == lane->index;
 }
 
 static void lane_report(const struct driver *driver, struct tally *tally)
@@ -179,8 +211,11 @@ static void lane_report(const struct driver *driver, struct tally *tally)
 	static const char *const drop_names[] = { LANE_DROPS(COUNTER_NAME) NULL };
 	const struct lane *lane = lane_of(driver);
 
-	if (lane->index == LANE_FIRST)
+	if (lane->index == LANE_FIRST) {
+		carrier_report(lane->interface->carrier, tally);
 		port_report(&lane->interface->port, tally);
+		capture_report(lane->interface->capture, tally);
+	}
 	tally_add_counters(tally, "dpdk_", event_names, &lane->events);
 	tally_add_counters(tally, "dpdk_drop_", drop_names, &lane->drops);
 	if (lane->index == LANE_FIRST && lane->interface->exception)
@@ -210,7 +245,7 @@ static struct tcp *create_tcp(struct lane *lane, int numa_node, unsigned flows_m
 		.driver = &lane->driver,
 		.numa_node = numa_node,
 		.flows_max = flows_max,
-		.mtu = PORT_MTU,
+		.mtu = lane->interface->port.mtu,
 		.tso_max_bytes = lane->interface->port.plan.tso_max_bytes,
 		.port_min = lane->interface->source_ports.min,
 		.port_max = lane->interface->source_ports.max,

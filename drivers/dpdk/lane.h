@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "dpdk/frame.h"
 #include "dpdk/kernel.h"
 #include "dpdk/mailslot.h"
 #include "dpdk/neighbours.h"
@@ -10,27 +11,32 @@
 
 #define LANE_BURST_MAX TCP_BURST_MAX
 #define LANE_UNRESOLVED_MAX 1024
-/* This lane also reassembles, sends the kernel's frames and announces our address. */
+/* This lane also reassembles, sends the kernel's frames and speaks for our addresses. */
 #define LANE_FIRST 0
 
-#define LANE_EVENTS(X)       \
-	X(steered)           \
-	X(arp_requests_sent) \
-	X(arp_replies_sent)  \
-	X(echo_replies_sent) \
-	X(too_big_heeded)    \
-	X(reassembled)       \
-	X(to_kernel)         \
-	X(from_kernel)       \
+#define LANE_EVENTS(X)         \
+	X(steered)             \
+	X(arp_requests_sent)   \
+	X(arp_replies_sent)    \
+	X(solicitations_sent)  \
+	X(advertisements_sent) \
+	X(group_reports_sent)  \
+	X(echo_replies_sent)   \
+	X(too_big_heeded)      \
+	X(reassembled)         \
+	X(to_kernel)           \
+	X(from_kernel)         \
 	X(tx_no_mbuf)
 
 #define LANE_DROPS(X)       \
 	X(bad_length)       \
 	X(other_mac)        \
+	X(other_vlan)       \
 	X(other_ethertype)  \
 	X(bad_arp)          \
 	X(address_conflict) \
 	X(bad_ip_header)    \
+	X(bad_extension)    \
 	X(bad_ip_checksum)  \
 	X(other_address)    \
 	X(martian_source)   \
@@ -70,6 +76,21 @@ struct route {
 	uint16_t version; /* of the neighbours when `mac` was right; 0 without one */
 };
 
+/* Our right to the IPv6 address. */
+enum claim {
+	CLAIM_CHECKING, /* served, while we ask whether another host has it */
+	CLAIM_HELD,
+	CLAIM_LOST, /* not served, for as long as another host answers for it */
+};
+
+/* Only the first lane writes to it. */
+struct discovery {
+	uint8_t link_local[IPV6_BYTES];
+	_Atomic uint8_t claim; /* enum claim */
+	unsigned rounds;
+	uint64_t next_round_ns, next_report_ns;
+};
+
 struct interface {
 	struct network network;
 	struct device device;
@@ -78,7 +99,10 @@ struct interface {
 	struct port_range source_ports;
 	struct exception *exception; /* NULL without a TAP */
 	struct fragments *fragments; /* the first lane's */
-	bool refuses_rules;	     /* the NIC has turned one down */
+	struct carrier *carrier;
+	struct capture *capture;
+	struct discovery discovery;
+	bool refuses_rules; /* the NIC has turned one down */
 	unsigned lane_count;
 	struct lane *lanes[LCORES_MAX];
 	struct port port;
@@ -94,7 +118,7 @@ struct loan {
 /* A frame that lacks only its destination's MAC address. */
 struct unresolved {
 	struct rte_mbuf *mbuf;
-	uint32_t next_hop;
+	struct address next_hop;
 	uint64_t give_up_ns;
 };
 
@@ -106,12 +130,13 @@ struct lane {
 	unsigned index;
 	bool receives; /* the queue is its own, not just shared to transmit */
 	uint64_t now_ns;
-	uint64_t chores_ns; /* when ARP or reassembly next needs attention */
+	uint64_t chores_ns; /* when neighbours or reassembly next need attention */
 
 	unsigned depth;
 	struct loan loans[DRIVER_POLL_DEPTH_MAX];
 
 	unsigned outgoing_count;
+	unsigned offered_count; /* of those, how many the port has left before */
 	struct rte_mbuf *outgoing[LANE_BURST_MAX];
 	uint64_t stalled_since_ns; /* 0 while the port takes packets */
 
@@ -133,39 +158,53 @@ struct lane {
 enum inbox_mark {
 	INBOX_RECEIVED,
 	INBOX_TO_SEND,
+	INBOX_LINK_UP, /* an empty mbuf */
 };
 
 #define LANE_DROP(lane, mbuf, reason) \
 	(counter_add(&(lane)->drops.reason, 1), rte_pktmbuf_free(mbuf))
 
-static inline struct rte_ether_hdr *frame_ether(const struct rte_mbuf *mbuf)
+static inline bool fail_check(struct counter *drop_reason)
 {
-	return rte_pktmbuf_mtod(mbuf, struct rte_ether_hdr *);
+	counter_add(drop_reason, 1);
+	return false;
 }
 
-static inline struct rte_ipv4_hdr *frame_ip(const struct rte_mbuf *mbuf)
+static inline struct tcp_segment segment_of_datagram(const struct datagram *datagram)
 {
-	return rte_pktmbuf_mtod_offset(mbuf, struct rte_ipv4_hdr *, RTE_ETHER_HDR_LEN);
+	return (struct tcp_segment){ .bytes = datagram->payload,
+				     .source_ip = datagram->source,
+				     .destination_ip = datagram->destination,
+				     .len = datagram->len,
+				     .family = datagram->family };
 }
 
-static inline void *ip_payload(const struct rte_ipv4_hdr *ip)
+static inline bool interface_lost_ipv6(const struct interface *interface)
 {
-	return (char *)ip + rte_ipv4_hdr_len(ip);
-}
-
-static inline unsigned ip_payload_len(const struct rte_ipv4_hdr *ip)
-{
-	return ntohs(ip->total_length) - rte_ipv4_hdr_len(ip);
-}
-
-static inline bool tcp_asks_to_connect(const struct rte_tcp_hdr *tcp)
-{
-	return (tcp->tcp_flags & (RTE_TCP_SYN_FLAG | RTE_TCP_ACK_FLAG)) == RTE_TCP_SYN_FLAG;
+	return atomic_load_explicit(&interface->discovery.claim, memory_order_relaxed) ==
+	       CLAIM_LOST;
 }
 
 static inline enum port_use interface_port_use(const struct interface *interface, uint16_t port)
 {
 	return atomic_load_explicit(&interface->port_uses[port], memory_order_relaxed);
+}
+
+/* The lane that a connection belongs to. The ports are in network order. */
+static ALWAYS_INLINE unsigned interface_owner(const struct interface *interface, uint8_t family,
+					      const uint8_t *peer_ip, uint16_t peer_port,
+					      uint16_t local_port)
+{
+	const struct steering *steering = &interface->port.steering;
+	enum port_use use = interface_port_use(interface, ntohs(local_port));
+
+	if (interface->lane_count == 1)
+		return 0;
+	if (use >= PORT_PINNED)
+		return use - PORT_PINNED;
+	return family == ADDRESS_IPV4
+		       ? steering_owner(steering, load_u32(peer_ip), peer_port, local_port)
+		       : steering_owner6(steering, peer_ip, peer_port, local_port);
 }
 
 static inline void lane_schedule_chores(struct lane *lane, uint64_t at_ns)
@@ -197,20 +236,53 @@ void transmit_frame(struct lane *lane, struct rte_mbuf *mbuf);
 void transmit_flush(struct lane *lane);
 /* An empty mbuf, or NULL. */
 struct rte_mbuf *transmit_allocate(struct lane *lane);
-/* Writes the Ethernet header, and an IPv4 header with a checksum of zero. */
-void transmit_write_headers(const struct lane *lane, struct rte_mbuf *mbuf,
-			    struct rte_ether_addr to_mac, uint32_t to_ip, uint8_t protocol);
+
+/* vlan.c */
+
+/* Strips the frames that have our tag and drops the rest. Returns how many are left. */
+unsigned vlan_admit(struct lane *lane, struct rte_mbuf **mbufs, unsigned count);
+/* The caller keeps the frames. */
+void vlan_tag(const struct lane *lane, struct rte_mbuf **mbufs, unsigned count);
+
+/* routes.c */
+
+/* Brings a route up to date, and asks after the next hop if it is missing or `doubted`. */
+void routes_refresh(struct lane *lane, struct route *route, const struct address *peer,
+		    bool doubted);
+/* Sends a frame once its next hop has answered. */
+void routes_hold(struct lane *lane, struct rte_mbuf *mbuf, const struct address *peer);
+void routes_run_chores(struct lane *lane);
+/* The kernel keeps its own neighbours, from replies and announcements. */
+void routes_share_with_kernel(struct lane *lane, struct rte_mbuf *mbuf);
+/* Only for a lane's first conflict. */
+void routes_warn_of_conflict(const struct lane *lane, const struct rte_ether_addr *rival);
 
 /* arp.c */
 
 void arp_receive(struct lane *lane, struct rte_mbuf *mbuf);
-/* Brings a route up to date, and asks after the next hop if it is missing or `doubted`. */
-void arp_refresh_route(struct lane *lane, struct route *route, uint32_t peer, bool doubted);
-/* Sends a frame once its next hop has answered. */
-void arp_hold(struct lane *lane, struct rte_mbuf *mbuf, uint32_t peer);
+void arp_ask(struct lane *lane, uint32_t ip);
+/* These two are for the first lane. The second has it announce the address again. */
 void arp_run_chores(struct lane *lane);
+void arp_start_over(struct lane *lane);
+
+/* discovery.c: the same for IPv6 */
+
+void discovery_init(struct interface *interface);
+/* Whether we answer for this address. */
+bool discovery_owns(const struct interface *interface, const uint8_t *ip);
+void discovery_receive(struct lane *lane, struct rte_mbuf *mbuf, const struct datagram *datagram);
+void discovery_ask(struct lane *lane, const uint8_t *ip);
+void discovery_run_chores(struct lane *lane);
+void discovery_start_over(struct lane *lane);
+
+/* ipv6.c */
+
+/* Finds the frame's TCP or ICMP, or counts why the caller must drop it. */
+bool ipv6_check(struct lane *lane, const struct rte_mbuf *mbuf, struct datagram *datagram);
 
 /* icmp.c */
 
-/* The IP header has been checked. */
-void icmp_receive(struct lane *lane, struct rte_mbuf *mbuf);
+void icmp_receive(struct lane *lane, struct rte_mbuf *mbuf, const struct datagram *datagram);
+/* A frame with every checksum, or NULL. `hop_options` is an IPv6 extension header, or empty. */
+struct rte_mbuf *icmp_compose(struct lane *lane, const struct envelope *envelope,
+			      struct span hop_options, struct span message);

@@ -9,6 +9,10 @@ struct neighbour {
 	uint64_t heard_ns, ask_again_ns;
 };
 
+struct neighbour_key {
+	uint8_t ip[16], family;
+};
+
 struct neighbour_table {
 	pthread_mutex_t lock;
 	struct rte_hash *positions;
@@ -20,7 +24,7 @@ int neighbours_init(struct neighbours *neighbours)
 	struct rte_hash *positions = rte_hash_create(&(struct rte_hash_parameters){
 		.name = "neighbours",
 		.entries = NEIGHBOURS_MAX,
-		.key_len = sizeof(uint32_t),
+		.key_len = sizeof(struct neighbour_key),
 		.socket_id = SOCKET_ID_ANY,
 	});
 
@@ -40,19 +44,29 @@ void neighbours_free(struct neighbours *neighbours)
 	mem_free(neighbours->table);
 }
 
-static struct neighbour *look_up(struct neighbour_table *table, uint32_t ip)
+static struct neighbour_key key_of(const struct address *ip)
 {
-	int position = rte_hash_lookup(table->positions, &ip);
+	struct neighbour_key key = { .family = ip->family };
+
+	memcpy(key.ip, ip->ip, sizeof(key.ip));
+	return key;
+}
+
+static struct neighbour *look_up(struct neighbour_table *table, const struct address *ip)
+{
+	struct neighbour_key key = key_of(ip);
+	int position = rte_hash_lookup(table->positions, &key);
 
 	return position < 0 ? NULL : &table->entries[position];
 }
 
-static struct neighbour *add(struct neighbour_table *table, uint32_t ip)
+static struct neighbour *add(struct neighbour_table *table, const struct address *ip)
 {
+	struct neighbour_key key = key_of(ip);
 	int position;
 
 	/* Open connections have their own copies, so starting afresh costs only a few questions. */
-	while ((position = rte_hash_add_key(table->positions, &ip)) < 0)
+	while ((position = rte_hash_add_key(table->positions, &key)) < 0)
 		rte_hash_reset(table->positions);
 	table->entries[position] = (struct neighbour){ 0 };
 	return &table->entries[position];
@@ -63,7 +77,8 @@ static bool has_answered(const struct neighbour *entry)
 	return entry && !rte_is_zero_ether_addr(&entry->mac);
 }
 
-bool neighbours_find(struct neighbours *neighbours, uint32_t ip, struct rte_ether_addr *mac)
+bool neighbours_find(struct neighbours *neighbours, const struct address *ip,
+		     struct rte_ether_addr *mac)
 {
 	pthread_mutex_lock(&neighbours->table->lock);
 
@@ -76,8 +91,8 @@ bool neighbours_find(struct neighbours *neighbours, uint32_t ip, struct rte_ethe
 	return known;
 }
 
-bool neighbours_claim_question(struct neighbours *neighbours, uint32_t ip, uint64_t trusted_ns,
-			       uint64_t now_ns)
+bool neighbours_claim_question(struct neighbours *neighbours, const struct address *ip,
+			       uint64_t trusted_ns, uint64_t now_ns)
 {
 	pthread_mutex_lock(&neighbours->table->lock);
 
@@ -95,8 +110,8 @@ bool neighbours_claim_question(struct neighbours *neighbours, uint32_t ip, uint6
 	return claimed;
 }
 
-void neighbours_learn(struct neighbours *neighbours, uint32_t ip, const struct rte_ether_addr *mac,
-		      uint64_t now_ns)
+void neighbours_learn(struct neighbours *neighbours, const struct address *ip,
+		      const struct rte_ether_addr *mac, uint64_t now_ns)
 {
 	pthread_mutex_lock(&neighbours->table->lock);
 

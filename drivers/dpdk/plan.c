@@ -2,7 +2,7 @@
 #include "dpdk/refuse.h"
 #include "dpdk/steering.h"
 
-#define HEADERS_BYTES_MAX (RTE_ETHER_HDR_LEN + sizeof(struct rte_ipv4_hdr) + 60)
+#define HEADERS_BYTES_MAX (RTE_ETHER_HDR_LEN + sizeof(struct rte_ipv6_hdr) + 60)
 /* Keeps a packet within the 16-bit IP length, and within ixgbe's 40 descriptors less its reserve.
  */
 #define TSO_MBUFS_MAX 31
@@ -62,4 +62,15 @@ int plan_port(struct plan *plan, const struct rte_eth_dev_info *info, enum devic
 	plan_offloads(plan, info);
 	plan_rss(plan, info, kind);
 	return 0;
+}
+
+void plan_add_ipv6(struct plan *plan, const struct rte_eth_dev_info *info)
+{
+	if (plan->rss)
+		plan->rss_types |= info->flow_type_rss_offloads & RTE_ETH_RSS_NONFRAG_IPV6_TCP;
+}
+
+void plan_add_vlan(struct plan *plan, const struct rte_eth_dev_info *info)
+{
+	plan->rx_offloads |= info->rx_offload_capa & RTE_ETH_RX_OFFLOAD_VLAN_FILTER;
 }

@@ -21,3 +21,6 @@ struct plan {
 /* If the port cannot be used with so few lcores, appends the fix to `error`. */
 int plan_port(struct plan *plan, const struct rte_eth_dev_info *info, enum device_kind kind,
 	      unsigned lcores, struct buffer *error);
+void plan_add_ipv6(struct plan *plan, const struct rte_eth_dev_info *info);
+/* virtio and virtual functions pass a tag only once it is in their filter. */
+void plan_add_vlan(struct plan *plan, const struct rte_eth_dev_info *info);

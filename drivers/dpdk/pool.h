@@ -5,7 +5,10 @@
 #include "dpdk/rte.h"
 
 /* The most of DPDK's heap that one mbuf takes. */
-#define POOL_BYTES_PER_MBUF (4 * KIB + 64)
+static inline size_t pool_bytes_per_mbuf(unsigned data_bytes)
+{
+	return roundup(data_bytes + KIB / 2, 4 * KIB) + 64;
+}
 
 struct pool_shape {
 	char name[RTE_MEMPOOL_NAMESIZE];

@@ -1,6 +1,7 @@
 #include "dpdk/port.h"
 #include "dpdk/eal.h"
 #include "dpdk/memif_guard.h"
+#include "dpdk/mtu.h"
 #include "dpdk/pool.h"
 #include "dpdk/refuse.h"
 
@@ -22,11 +23,12 @@ const char *__lsan_default_suppressions(void)
 }
 #endif
 
-size_t port_heap_bytes(const struct device *device, unsigned lcores)
+size_t port_heap_bytes(const struct port *port, const struct device *device, unsigned lcores)
 {
 	size_t queues = device->kind == DEVICE_MEMIF ? 1 : lcores;
 
-	return (queues * MBUFS_PER_QUEUE + lcores * MBUFS_PER_LCORE) * POOL_BYTES_PER_MBUF;
+	return (queues * MBUFS_PER_QUEUE + lcores * MBUFS_PER_LCORE) *
+	       pool_bytes_per_mbuf(mtu_mbuf_bytes(port->mtu));
 }
 
 static int find_port(struct port *port, const struct device *device)
@@ -45,12 +47,12 @@ static int find_port(struct port *port, const struct device *device)
 	return 0;
 }
 
-static int configure(struct port *port)
+static int configure(struct port *port, enum device_kind kind)
 {
 	const struct plan *plan = &port->plan;
 	struct rte_eth_conf conf = {
 		.rxmode = { .mq_mode = plan->rss ? RTE_ETH_MQ_RX_RSS : RTE_ETH_MQ_RX_NONE,
-			    .mtu = PORT_MTU,
+			    .mtu = mtu_for_ethdev(kind, port->mtu),
 			    .offloads = plan->rx_offloads },
 		.txmode.offloads = plan->tx_offloads,
 		.rx_adv_conf.rss_conf = { .rss_key = plan->rss ? port->steering.key : NULL,
@@ -61,15 +63,15 @@ static int configure(struct port *port)
 	return rte_eth_dev_configure(port->id, plan->queues, plan->queues, &conf);
 }
 
-static struct rte_mempool *create_pool(unsigned queue, unsigned users, enum device_kind kind,
-				       const struct lcores *lcores)
+static struct rte_mempool *create_pool(const struct port *port, unsigned queue, unsigned users,
+				       enum device_kind kind, const struct lcores *lcores)
 {
 	/* Steering leaves a pool's mbufs in every lcore's cache, and they must not drain it. */
 	struct pool_shape shape = {
 		.mbufs = MBUFS_PER_QUEUE + users * MBUFS_PER_LCORE,
 		.cached_mbufs =
 			MIN((users + 1) * MBUFS_PER_LCORE / 2 / lcores->count, CACHED_MBUFS_MAX),
-		.data_bytes = RTE_MBUF_DEFAULT_DATAROOM,
+		.data_bytes = mtu_mbuf_bytes(port->mtu),
 		.numa_node = (int)lcores->numa_nodes[queue],
 	};
 
@@ -93,7 +95,7 @@ static int set_up_queue(struct port *port, unsigned id, enum device_kind kind,
 		.port_id = port->id,
 		.id = id,
 		.fd = -1,
-		.pool = create_pool(id, users, kind, lcores),
+		.pool = create_pool(port, id, users, kind, lcores),
 	};
 	if (!queue->pool)
 		return -ENOMEM;
@@ -132,17 +134,34 @@ static void find_queue_sockets(struct port *port, const struct device *device)
 			port->queues[i].fd = fds[i];
 }
 
+/* mlx5 and ENA ignore the MTU that they are configured with. */
+static int set_jumbo_mtu(const struct port *port, const struct device *device)
+{
+	if (port->mtu <= RTE_ETHER_MTU || !device_is_physical(device))
+		return 0;
+
+	int result = rte_eth_dev_set_mtu(port->id, port->mtu);
+
+	return result == -ENOTSUP ? 0 : result;
+}
+
 static int start(struct port *port, const struct device *device, const struct lcores *lcores)
 {
-	int result = configure(port);
+	int result = configure(port, device->kind);
 
 	for (unsigned i = 0; i < port->plan.queues && result == 0; i++)
 		result = set_up_queue(port, i, device->kind, lcores);
+	if (result == 0)
+		result = set_jumbo_mtu(port, device);
 	if (result == 0)
 		result = rte_eth_dev_start(port->id);
 	if (result < 0)
 		return result;
 	port->started = true;
+	if (port->plan.rx_offloads & RTE_ETH_RX_OFFLOAD_VLAN_FILTER)
+		result = rte_eth_dev_vlan_filter(port->id, port->vlan, true);
+	if (result < 0)
+		return result;
 	if (port->plan.table_is_reta)
 		load_redirection_table(port);
 	if (device->kind == DEVICE_MEMIF)
@@ -159,7 +178,7 @@ static int refuse_device(const struct device *device, int result, struct buffer 
 }
 
 int port_open(struct port *port, const struct device *device, const struct lcores *lcores,
-	      uint32_t local_ip, struct buffer *error)
+	      const struct subnet *subnet, struct buffer *error)
 {
 	struct rte_eth_dev_info info;
 	int result = find_port(port, device);
@@ -169,10 +188,19 @@ int port_open(struct port *port, const struct device *device, const struct lcore
 		result = rte_eth_dev_info_get(port->id, &info);
 	if (result < 0)
 		return refuse_device(device, result, error);
+	if (device_is_physical(device) && port->mtu > info.max_mtu)
+		return REFUSE(error, "dpdk-mtu %u is too large for dpdk-device: set at most %u",
+			      port->mtu, info.max_mtu);
 	result = plan_port(&port->plan, &info, device->kind, lcores->count, error);
 	if (result < 0)
 		return result;
-	steering_init(&port->steering, local_ip, lcores->count, port->plan.table_size);
+	steering_init(&port->steering, subnet->address, lcores->count, port->plan.table_size);
+	if (subnet_has_ipv6(subnet)) {
+		plan_add_ipv6(&port->plan, &info);
+		steering_add_ipv6(&port->steering, subnet->v6.address);
+	}
+	if (port->vlan)
+		plan_add_vlan(&port->plan, &info);
 	result = start(port, device, lcores);
 	return result < 0 ? refuse_device(device, result, error) : 0;
 }
@@ -189,25 +217,38 @@ void port_close(struct port *port)
 		rte_mempool_free(port->queues[i].pool);
 }
 
-void port_report(struct port *port, struct tally *tally)
+struct rte_eth_link port_link(struct port *port)
 {
-	struct rte_eth_stats stats = { 0 };
 	struct rte_eth_link link = { 0 };
 
 	pthread_mutex_lock(&port->statistics_lock);
-	rte_eth_stats_get(port->id, &stats);
 	rte_eth_link_get_nowait(port->id, &link);
+	pthread_mutex_unlock(&port->statistics_lock);
+	return link;
+}
+
+void port_report(struct port *port, struct tally *tally)
+{
+	struct rte_eth_stats stats = { 0 };
+
+	pthread_mutex_lock(&port->statistics_lock);
+	rte_eth_stats_get(port->id, &stats);
 	pthread_mutex_unlock(&port->statistics_lock);
 
 	const struct {
 		const char *name;
 		uint64_t value;
 	} rows[] = {
-		{ "link_up", link.link_status },   { "queues", port->plan.queues },
-		{ "rx_packets", stats.ipackets },  { "rx_bytes", stats.ibytes },
-		{ "rx_missed", stats.imissed },	   { "rx_errors", stats.ierrors },
-		{ "rx_no_mbuf", stats.rx_nombuf }, { "tx_packets", stats.opackets },
-		{ "tx_bytes", stats.obytes },	   { "tx_errors", stats.oerrors },
+		{ "mtu", port->mtu },
+		{ "queues", port->plan.queues },
+		{ "rx_packets", stats.ipackets },
+		{ "rx_bytes", stats.ibytes },
+		{ "rx_missed", stats.imissed },
+		{ "rx_errors", stats.ierrors },
+		{ "rx_no_mbuf", stats.rx_nombuf },
+		{ "tx_packets", stats.opackets },
+		{ "tx_bytes", stats.obytes },
+		{ "tx_errors", stats.oerrors },
 	};
 
 	for (size_t i = 0; i < COUNT_OF(rows); i++)

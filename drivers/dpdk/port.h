@@ -5,9 +5,8 @@
 
 #include "dpdk/plan.h"
 #include "dpdk/steering.h"
+#include "dpdk/subnet.h"
 #include "stream/stream.h"
-
-#define PORT_MTU RTE_ETHER_MTU
 
 struct queue {
 	_Alignas(CACHE_LINE_BYTES) rte_spinlock_t lock;
@@ -20,6 +19,7 @@ struct queue {
 
 struct port {
 	uint16_t id;
+	unsigned mtu, vlan; /* the latter is 0 for no tag */
 	bool found, started;
 	struct rte_ether_addr mac;
 	struct plan plan;
@@ -30,14 +30,18 @@ struct port {
 };
 
 /* The most of DPDK's heap that a port takes. */
-size_t port_heap_bytes(const struct device *device, unsigned lcores);
+size_t port_heap_bytes(const struct port *port, const struct device *device, unsigned lcores);
 
-/* `port` starts zeroed. On failure, appends the fix to `error`. Either way the caller closes it. */
+/*
+ * `port` starts zeroed, but for its MTU and VLAN. On failure, appends the fix to `error`. Either
+ * way the caller closes it.
+ */
 int port_open(struct port *port, const struct device *device, const struct lcores *lcores,
-	      uint32_t local_ip, struct buffer *error);
+	      const struct subnet *subnet, struct buffer *error);
 void port_close(struct port *port);
 
 /* From any thread. */
+struct rte_eth_link port_link(struct port *port);
 void port_report(struct port *port, struct tally *tally);
 
 /* Only the queue's own lcore receives. */

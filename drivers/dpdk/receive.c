@@ -1,5 +1,4 @@
 /* From a frame to its owner: this lane's TCP, another lane, ARP, ICMP or the kernel. */
-#include "dpdk/checksum.h"
 #include "dpdk/exception.h"
 #include "dpdk/fragments.h"
 #include "dpdk/lane.h"
@@ -56,74 +55,57 @@ static void hand_over_foreign(struct lane *lane, const struct sorted *sorted)
  * The GOOD bit is also part of NONE, by which a virtual NIC vouches for data that has no checksum
  * yet. Software has the last word on the rest, since NICs have been wrong about BAD.
  */
-static bool tcp_checksum_is_good(const struct rte_mbuf *mbuf, const struct rte_ipv4_hdr *ip)
+static ALWAYS_INLINE bool tcp_checksum_is_good(const struct rte_mbuf *mbuf,
+					       const struct datagram *datagram)
 {
-	unsigned len = ip_payload_len(ip);
-
-	return mbuf->ol_flags & RTE_MBUF_F_RX_L4_CKSUM_GOOD ||
-	       checksum_finish(checksum_sum(ip_payload(ip), len) +
-			       checksum_sum_pseudo(ip->src_addr, ip->dst_addr, IPPROTO_TCP, len)) ==
-		       0;
+	return mbuf->ol_flags & RTE_MBUF_F_RX_L4_CKSUM_GOOD || datagram_checksum(datagram) == 0;
 }
 
-static bool is_for_kernel(enum port_use use, const struct rte_tcp_hdr *tcp)
+static inline bool is_for_kernel(const struct interface *interface, const struct rte_tcp_hdr *tcp)
 {
+	enum port_use use = interface_port_use(interface, ntohs(tcp->dst_port));
+
 	return use == PORT_KERNEL_SERVES ||
 	       (use == PORT_KERNEL_OPENED && !tcp_asks_to_connect(tcp));
 }
 
-static void keep_segment(struct lane *lane, struct sorted *sorted, struct rte_mbuf *mbuf)
+static ALWAYS_INLINE void keep_segment(struct lane *lane, struct sorted *sorted,
+				       struct rte_mbuf *mbuf, const struct datagram *datagram)
 {
-	const struct rte_ipv4_hdr *ip = frame_ip(mbuf);
 	struct tcp_segment *segment = &sorted->segments[sorted->segment_count++];
 	struct loan *loan = &lane->loans[lane->depth - 1];
 	/* Replies go back the way that the request came, so accepting needs no ARP. */
 	struct route route = { frame_ether(mbuf)->src_addr,
 			       neighbours_version(&lane->interface->neighbours) };
 
-	*segment = (struct tcp_segment){
-		.bytes = ip_payload(ip),
-		.source_ip = &ip->src_addr,
-		.destination_ip = &ip->dst_addr,
-		.len = ip_payload_len(ip),
-		.family = ADDRESS_IPV4,
-	};
+	*segment = segment_of_datagram(datagram);
 	memcpy(&segment->link, &route, sizeof(route));
 	loan->mbufs[loan->count++] = mbuf;
 }
 
-static void sort_tcp(struct lane *lane, struct sorted *sorted, struct rte_mbuf *mbuf)
+/* Inlined once for each family. */
+static ALWAYS_INLINE void sort_tcp(struct lane *lane, struct sorted *sorted, struct rte_mbuf *mbuf,
+				   struct datagram datagram)
 {
 	const struct interface *interface = lane->interface;
-	const struct rte_ipv4_hdr *ip = frame_ip(mbuf);
-	const struct rte_tcp_hdr *tcp = ip_payload(ip);
+	const struct rte_tcp_hdr *tcp = datagram.payload;
 
-	if (UNLIKELY(ip_payload_len(ip) < sizeof(*tcp))) {
+	if (UNLIKELY(datagram.len < sizeof(*tcp))) {
 		LANE_DROP(lane, mbuf, bad_length);
 		return;
 	}
 
-	enum port_use use = interface_port_use(interface, ntohs(tcp->dst_port));
-	unsigned owner = interface->lane_count == 1 ? lane->index
-			 : use >= PORT_PINNED
-				 ? use - PORT_PINNED
-				 : steering_owner(&interface->port.steering, ip->src_addr,
-						  tcp->src_port, tcp->dst_port);
+	unsigned owner = interface_owner(interface, datagram.family, datagram.source, tcp->src_port,
+					 tcp->dst_port);
 
-	if (UNLIKELY(is_for_kernel(use, tcp)))
+	if (UNLIKELY(is_for_kernel(interface, tcp)))
 		receive_pass_to_kernel(lane, mbuf);
 	else if (owner != lane->index)
 		set_aside(sorted, mbuf, owner);
-	else if (UNLIKELY(!tcp_checksum_is_good(mbuf, ip)))
+	else if (UNLIKELY(!tcp_checksum_is_good(mbuf, &datagram)))
 		LANE_DROP(lane, mbuf, bad_tcp_checksum);
 	else
-		keep_segment(lane, sorted, mbuf);
-}
-
-static bool fail_check(struct counter *drop_reason)
-{
-	counter_add(drop_reason, 1);
-	return false;
+		keep_segment(lane, sorted, mbuf, &datagram);
 }
 
 static bool check_ipv4(struct lane *lane, const struct rte_mbuf *mbuf)
@@ -144,7 +126,7 @@ static bool check_ipv4(struct lane *lane, const struct rte_mbuf *mbuf)
 	    (header_len == sizeof(*ip) ? checksum_of(ip, sizeof(*ip))
 				       : checksum_of(ip, header_len)))
 		return fail_check(&lane->drops.bad_ip_checksum);
-	if (ip->dst_addr != subnet->address)
+	if (ip->dst_addr != subnet->address || !subnet->address)
 		return fail_check(&lane->drops.other_address);
 	if (!subnet_allows_peer(subnet, ip->src_addr))
 		return fail_check(&lane->drops.martian_source);
@@ -169,18 +151,55 @@ static void sort_ipv4(struct lane *lane, struct sorted *sorted, struct rte_mbuf 
 		if (!mbuf)
 			return;
 	}
-	if (LIKELY(frame_ip(mbuf)->next_proto_id == IPPROTO_TCP))
-		sort_tcp(lane, sorted, mbuf);
+
+	const struct rte_ipv4_hdr *ip = frame_ip(mbuf);
+
+	if (LIKELY(ip->next_proto_id == IPPROTO_TCP)) {
+		sort_tcp(lane, sorted, mbuf, datagram_of_ipv4(ip, ip_payload_len(ip)));
+	} else {
+		struct datagram icmp = datagram_of_ipv4(ip, ip_payload_len(ip));
+
+		icmp_receive(lane, mbuf, &icmp);
+	}
+}
+
+static NOINLINE void sort_ipv6(struct lane *lane, struct sorted *sorted, struct rte_mbuf *mbuf)
+{
+	struct datagram datagram;
+
+	if (!ipv6_check(lane, mbuf, &datagram))
+		rte_pktmbuf_free(mbuf);
+	else if (LIKELY(datagram.protocol == IPPROTO_TCP))
+		sort_tcp(lane, sorted, mbuf, datagram);
 	else
-		icmp_receive(lane, mbuf);
+		icmp_receive(lane, mbuf, &datagram);
+}
+
+/* ARP and IPv6 may also be sent to a group. */
+static bool check_other_than_ipv4(struct lane *lane, const struct rte_ether_hdr *ether, bool to_us)
+{
+	const struct subnet *subnet = &lane->interface->subnet;
+	const uint8_t *to = ether->dst_addr.addr_bytes;
+
+	if (ether->ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV6) && subnet_has_ipv6(subnet))
+		return to_us || (to[0] == 0x33 && to[1] == 0x33) ||
+		       fail_check(&lane->drops.other_mac);
+	if (ether->ether_type == RTE_BE16(RTE_ETHER_TYPE_ARP) && subnet->address)
+		return to_us || rte_is_broadcast_ether_addr(&ether->dst_addr) ||
+		       fail_check(&lane->drops.other_mac);
+	return fail_check(ether->ether_type == RTE_BE16(RTE_ETHER_TYPE_VLAN)
+				  ? &lane->drops.other_vlan
+				  : &lane->drops.other_ethertype);
 }
 
 /* False, with the reason counted, for a frame to drop. */
-static bool check_frame(struct lane *lane, const struct rte_mbuf *mbuf)
+static bool check_frame(struct lane *lane, struct rte_mbuf *mbuf)
 {
 	const struct rte_ether_hdr *ether = frame_ether(mbuf);
 
-	if (mbuf->nb_segs != 1 || mbuf->data_len < RTE_ETHER_HDR_LEN ||
+	/* Some NICs use only part of a large buffer, and chain the rest. */
+	if ((UNLIKELY(mbuf->nb_segs != 1) && rte_pktmbuf_linearize(mbuf) < 0) ||
+	    mbuf->data_len < RTE_ETHER_HDR_LEN ||
 	    rte_pktmbuf_tailroom(mbuf) < STREAM_OVERREAD_BYTES)
 		return fail_check(&lane->drops.bad_length);
 
@@ -190,10 +209,7 @@ static bool check_frame(struct lane *lane, const struct rte_mbuf *mbuf)
 		return fail_check(&lane->drops.martian_source);
 	if (LIKELY(ether->ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV4)))
 		return to_us ? check_ipv4(lane, mbuf) : fail_check(&lane->drops.other_mac);
-	if (ether->ether_type != RTE_BE16(RTE_ETHER_TYPE_ARP))
-		return fail_check(&lane->drops.other_ethertype);
-	return to_us || rte_is_broadcast_ether_addr(&ether->dst_addr) ||
-	       fail_check(&lane->drops.other_mac);
+	return check_other_than_ipv4(lane, ether, to_us);
 }
 
 void receive_frames(struct lane *lane, struct rte_mbuf **mbufs, unsigned count)
@@ -211,6 +227,8 @@ void receive_frames(struct lane *lane, struct rte_mbuf **mbufs, unsigned count)
 			rte_pktmbuf_free(mbufs[i]);
 		else if (LIKELY(frame_ether(mbufs[i])->ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV4)))
 			sort_ipv4(lane, &sorted, mbufs[i]);
+		else if (frame_ether(mbufs[i])->ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV6))
+			sort_ipv6(lane, &sorted, mbufs[i]);
 		else
 			arp_receive(lane, mbufs[i]);
 	}

@@ -13,25 +13,40 @@ static const uint8_t standard_key[] = {
 /* The hash's input is the source and destination addresses, then the two ports. */
 static uint16_t share_of_byte(const struct steering *steering, unsigned offset, uint32_t value)
 {
-	uint32_t input[RTE_THASH_V4_L4_LEN] = { 0 };
+	uint32_t input[RTE_THASH_V6_L4_LEN] = { 0 };
 
 	input[offset / 4] = value << (24 - offset % 4 * 8);
-	return (uint16_t)rte_softrss(input, RTE_THASH_V4_L4_LEN, steering->key);
+	return (uint16_t)rte_softrss(input, RTE_THASH_V6_L4_LEN, steering->key);
+}
+
+/* Fills in the shares of the peer's address and of the ports, and returns that of ours. */
+static uint16_t compute_shares(const struct steering *steering, uint16_t (*shares)[256],
+			       const uint8_t *local_ip, unsigned ip_bytes)
+{
+	uint16_t local_share = 0;
+
+	for (unsigned i = 0; i < ip_bytes; i++)
+		local_share ^= share_of_byte(steering, ip_bytes + i, local_ip[i]);
+	for (unsigned i = 0; i < ip_bytes + 2 * sizeof(uint16_t); i++)
+		for (unsigned value = 0; value < 256; value++)
+			shares[i][value] =
+				share_of_byte(steering, i < ip_bytes ? i : i + ip_bytes, value);
+	return local_share;
+}
+
+void steering_add_ipv6(struct steering *steering, const uint8_t *local_ip)
+{
+	steering->local_share6 =
+		compute_shares(steering, steering->shares6, local_ip, sizeof(struct in6_addr));
 }
 
 void steering_init(struct steering *steering, uint32_t local_ip, unsigned lcores,
 		   unsigned table_size)
 {
-	uint32_t local_only[RTE_THASH_V4_L4_LEN] = { 0, rte_be_to_cpu_32(local_ip), 0 };
-
 	for (size_t i = 0; i < sizeof(steering->key); i++)
 		steering->key[i] = standard_key[i % sizeof(standard_key)];
 	steering->local_share =
-		(uint16_t)rte_softrss(local_only, RTE_THASH_V4_L4_LEN, steering->key);
-	for (unsigned i = 0; i < 8; i++)
-		for (unsigned value = 0; value < 256; value++)
-			steering->shares[i][value] =
-				share_of_byte(steering, i < 4 ? i : i + 4, value);
+		compute_shares(steering, steering->shares, (uint8_t *)&local_ip, sizeof(local_ip));
 	steering->table_mask = (uint16_t)(table_size - 1);
 	for (unsigned i = 0; i < table_size; i++)
 		steering->owners[i] = (uint8_t)(i % lcores);

@@ -1,17 +1,31 @@
 /* From a TCP segment to frames, with the port's offloads or without, and from frames to the port.
  */
-#include "dpdk/checksum.h"
+#include "dpdk/capture.h"
 #include "dpdk/lane.h"
 
-#define TIME_TO_LIVE 64
-#define LINK_AND_IP_BYTES (RTE_ETHER_HDR_LEN + sizeof(struct rte_ipv4_hdr))
 /* A port that takes nothing for this long has lost its link, and the frames are stale. */
 #define STALL_MAX_NS (100 * NS_PER_MS)
 
 _Static_assert(sizeof(struct route) == sizeof(struct tcp_link), "TCP keeps a route as its link");
 
+/* What a frame needs once, however often it is offered. */
+static void finish_new_frames(struct lane *lane)
+{
+	const struct interface *interface = lane->interface;
+	struct rte_mbuf **frames = lane->outgoing + lane->offered_count;
+	unsigned count = lane->outgoing_count - lane->offered_count;
+
+	if (interface->port.vlan)
+		vlan_tag(lane, frames, count);
+	if (UNLIKELY(capture_is_running(interface->capture)))
+		capture_frames(interface->capture, lane->queue, RTE_PCAPNG_DIRECTION_OUT, frames,
+			       count);
+}
+
 void transmit_flush(struct lane *lane)
 {
+	finish_new_frames(lane);
+
 	unsigned sent = queue_transmit(lane->queue, lane->outgoing, lane->outgoing_count);
 
 	lane->outgoing_count -= sent;
@@ -27,6 +41,7 @@ void transmit_flush(struct lane *lane)
 		lane->outgoing_count = 0;
 		lane->stalled_since_ns = 0;
 	}
+	lane->offered_count = lane->outgoing_count;
 }
 
 static bool make_room(struct lane *lane)
@@ -53,26 +68,9 @@ struct rte_mbuf *transmit_allocate(struct lane *lane)
 	return mbuf;
 }
 
-void transmit_write_headers(const struct lane *lane, struct rte_mbuf *mbuf,
-			    struct rte_ether_addr to_mac, uint32_t to_ip, uint8_t protocol)
-{
-	*frame_ether(mbuf) = (struct rte_ether_hdr){ to_mac, lane->interface->port.mac,
-						     RTE_BE16(RTE_ETHER_TYPE_IPV4) };
-	/* A packet that may not be fragmented needs no identifier (RFC 6864). */
-	*frame_ip(mbuf) = (struct rte_ipv4_hdr){
-		.version_ihl = RTE_IPV4_VHL_DEF,
-		.total_length = htons(mbuf->pkt_len - RTE_ETHER_HDR_LEN),
-		.fragment_offset = RTE_BE16(RTE_IPV4_HDR_DF_FLAG),
-		.time_to_live = TIME_TO_LIVE,
-		.next_proto_id = protocol,
-		.src_addr = lane->interface->subnet.address,
-		.dst_addr = to_ip,
-	};
-}
-
 /* Appends the payload, in further mbufs if it is for TSO. */
-static bool append_payload(struct lane *lane, struct rte_mbuf *head,
-			   const struct tcp_packet *packet)
+static ALWAYS_INLINE bool append_payload(struct lane *lane, struct rte_mbuf *head,
+					 const struct tcp_packet *packet)
 {
 	struct rte_mbuf *last = head;
 
@@ -96,24 +94,24 @@ static bool append_payload(struct lane *lane, struct rte_mbuf *head,
 }
 
 /* Fills in the checksums, or what the port starts them from. False if the port objects. */
-static bool add_checksums(const struct lane *lane, struct rte_mbuf *mbuf,
-			  const struct tcp_packet *packet)
+static ALWAYS_INLINE bool add_checksums(const struct lane *lane, struct rte_mbuf *mbuf,
+					const struct tcp_packet *packet,
+					const struct envelope *envelope, uint64_t offloads)
 {
-	const struct port *port = &lane->interface->port;
-	struct rte_ipv4_hdr *ip = frame_ip(mbuf);
-	struct rte_tcp_hdr *tcp = (struct rte_tcp_hdr *)(ip + 1);
+	bool ipv4 = envelope->family == ADDRESS_IPV4, cut = packet->payload_len > packet->mss;
+	unsigned ip_len = ip_header_bytes(envelope->family);
+	struct rte_tcp_hdr *tcp = (void *)((char *)frame_ip(mbuf) + ip_len);
 	uint16_t len = packet->header_len + packet->payload_len;
-	bool cut = packet->payload_len > packet->mss;
 	/* With TSO the port adds each piece's own length. */
-	uint64_t pseudo =
-		checksum_sum_pseudo(ip->src_addr, ip->dst_addr, IPPROTO_TCP, cut ? 0 : len);
+	uint64_t pseudo = pseudo_header_sum(envelope->family, envelope->source,
+					    envelope->destination, IPPROTO_TCP, cut ? 0 : len);
 	uint64_t flags = 0;
 
-	if (port->plan.tx_offloads & RTE_ETH_TX_OFFLOAD_IPV4_CKSUM)
+	if (ipv4 && offloads & RTE_ETH_TX_OFFLOAD_IPV4_CKSUM)
 		flags |= RTE_MBUF_F_TX_IP_CKSUM;
-	else
-		ip->hdr_checksum = checksum_of(ip, sizeof(*ip));
-	if (port->plan.tx_offloads & RTE_ETH_TX_OFFLOAD_TCP_CKSUM) {
+	else if (ipv4)
+		frame_ip(mbuf)->hdr_checksum = checksum_of(frame_ip(mbuf), ip_len);
+	if (offloads & RTE_ETH_TX_OFFLOAD_TCP_CKSUM) {
 		flags |= RTE_MBUF_F_TX_TCP_CKSUM | (cut ? RTE_MBUF_F_TX_TCP_SEG : 0);
 		tcp->cksum = checksum_fold(pseudo);
 	} else {
@@ -121,33 +119,60 @@ static bool add_checksums(const struct lane *lane, struct rte_mbuf *mbuf,
 	}
 	if (!flags)
 		return true;
-	mbuf->ol_flags = flags | RTE_MBUF_F_TX_IPV4;
-	mbuf->tx_offload = rte_mbuf_tx_offload(RTE_ETHER_HDR_LEN, sizeof(*ip), packet->header_len,
+	mbuf->ol_flags = flags | (ipv4 ? RTE_MBUF_F_TX_IPV4 : RTE_MBUF_F_TX_IPV6);
+	mbuf->tx_offload = rte_mbuf_tx_offload(RTE_ETHER_HDR_LEN, ip_len, packet->header_len,
 					       cut ? packet->mss : 0, 0, 0, 0);
-	return rte_eth_tx_prepare(port->id, lane->queue->id, &mbuf, 1) == 1;
+	return rte_eth_tx_prepare(lane->queue->port_id, lane->queue->id, &mbuf, 1) == 1;
 }
 
-static bool send_whole(struct lane *lane, const struct tcp_packet *packet, struct route route)
+/* A port has one flag for TCP checksums, and some, such as ENA, then take only IPv4's. */
+static NOINLINE bool do_without_offloads(const struct lane *lane, struct rte_mbuf *mbuf,
+					 const struct tcp_packet *packet, struct envelope envelope)
 {
+	if (packet->payload_len > packet->mss)
+		return false;
+	mbuf->ol_flags = 0;
+	frame_write_headers(mbuf, lane->interface->port.mac, &envelope, IPPROTO_TCP);
+	memcpy((char *)frame_ip(mbuf) + ip_header_bytes(envelope.family), packet->header,
+	       packet->header_len);
+	return add_checksums(lane, mbuf, packet, &envelope, 0);
+}
+
+/* Inlined once for each family. */
+static ALWAYS_INLINE bool send_in_family(struct lane *lane, const struct tcp_packet *packet,
+					 struct route route, uint8_t family)
+{
+	const struct port *port = &lane->interface->port;
+	struct envelope envelope = { route.mac, family, FRAME_HOP_LIMIT, packet->local->ip,
+				     packet->peer->ip };
 	struct rte_mbuf *mbuf = make_room(lane) ? transmit_allocate(lane) : NULL;
-	uint32_t peer = load_u32(packet->peer->ip);
+	unsigned tcp_offset = RTE_ETHER_HDR_LEN + ip_header_bytes(family);
 
 	if (UNLIKELY(!mbuf))
 		return false;
-	memcpy(frame_ip(mbuf) + 1, packet->header, sizeof(packet->header));
-	mbuf->pkt_len = mbuf->data_len = LINK_AND_IP_BYTES + packet->header_len;
+	memcpy(rte_pktmbuf_mtod_offset(mbuf, char *, tcp_offset), packet->header,
+	       sizeof(packet->header));
+	mbuf->pkt_len = mbuf->data_len = tcp_offset + packet->header_len;
 	if (UNLIKELY(!append_payload(lane, mbuf, packet))) {
 		rte_pktmbuf_free(mbuf);
 		return false;
 	}
-	transmit_write_headers(lane, mbuf, route.mac, peer, IPPROTO_TCP);
-	if (UNLIKELY(!add_checksums(lane, mbuf, packet)))
+	frame_write_headers(mbuf, port->mac, &envelope, IPPROTO_TCP);
+	if (UNLIKELY(!add_checksums(lane, mbuf, packet, &envelope, port->plan.tx_offloads)) &&
+	    !do_without_offloads(lane, mbuf, packet, envelope))
 		LANE_DROP(lane, mbuf, tx_rejected);
 	else if (UNLIKELY(!route.version))
-		arp_hold(lane, mbuf, peer);
+		routes_hold(lane, mbuf, packet->peer);
 	else
 		lane->outgoing[lane->outgoing_count++] = mbuf;
 	return true;
+}
+
+static bool send_whole(struct lane *lane, const struct tcp_packet *packet, struct route route)
+{
+	return packet->peer->family == ADDRESS_IPV4
+		       ? send_in_family(lane, packet, route, ADDRESS_IPV4)
+		       : send_in_family(lane, packet, route, ADDRESS_IPV6);
 }
 
 /* For pieces too small for TSO. If the port fills up midway, TCP sees the rest as lost. */
@@ -179,7 +204,7 @@ bool transmit_segment(void *context, const struct tcp_packet *packet)
 	memcpy(&route, packet->link, sizeof(route));
 	if (UNLIKELY(route.version != neighbours_version(&lane->interface->neighbours) ||
 		     packet->timed_out)) {
-		arp_refresh_route(lane, &route, load_u32(packet->peer->ip), packet->timed_out);
+		routes_refresh(lane, &route, packet->peer, packet->timed_out);
 		memcpy(packet->link, &route, sizeof(route));
 	}
 	if (UNLIKELY(packet->payload_len > packet->mss && packet->mss < PLAN_TSO_MSS_MIN))

@@ -3,7 +3,7 @@
 
 /* A forged ICMP message can shrink packets this far and no further. */
 #define MTU_MIN_BYTES 576
-/* The first fall-back, which fits nearly every tunnel. */
+/* The first fall-back, which fits nearly every tunnel. No IPv6 path is narrower. */
 #define MTU_SAFE_BYTES 1280
 #define BLACK_HOLE_TIMEOUTS 2
 /* A path may widen again, so the agreed size gets another try. */
@@ -12,7 +12,8 @@
 /* Returns whether segments became smaller. */
 static bool lower_mtu(struct tcb *tcb, unsigned mtu)
 {
-	unsigned mss = MAX(mtu, MTU_MIN_BYTES) - flow_overhead_bytes(&tcb->stream.peer) -
+	unsigned least = tcb->stream.peer.family == ADDRESS_IPV4 ? MTU_MIN_BYTES : MTU_SAFE_BYTES;
+	unsigned mss = MAX(mtu, least) - flow_overhead_bytes(&tcb->stream.peer) -
 		       (tcb->timestamps ? TIMESTAMPS_BYTES : 0);
 
 	if (mss >= tcb->mss)

@@ -46,6 +46,8 @@ class Link:
     server_namespace: str
     server_interface: str
     server_address: str
+    client_address6: str
+    server_address6: str
 
     @property
     def prefix(self) -> list[str]:

@@ -1,9 +1,7 @@
 """The DPDK driver and its TCP, against Linux's TCP, on each kind of virtual NIC."""
 
 import contextlib
-import json
 import os
-import random
 import resource
 import shutil
 import signal
@@ -12,97 +10,12 @@ import subprocess
 
 import pytest
 
+from dpdk_ports import (BENCH, MEGABYTE, PORTS, add_remote_host, bench, counters,
+                        expect_no_mbuf_leak, packet_loss, round_trip, run)
 from lab import inside
 from resp import Client, encode
-from servers import BUILD, VARIANTS, lcores_setting
+from servers import VARIANTS, lcores_setting
 from waiting import wait_until
-
-BENCH = BUILD / "app/bench/shrike-bench"
-MEGABYTE = 1 << 20
-
-# A device, its extra arguments, and the number of lcores.
-PORTS = {
-    "af_xdp-1": ("af_xdp", "", 1),
-    "af_xdp-4": ("af_xdp", "", 4),
-    "af_packet-1": ("af_packet", "", 1),
-    "af_packet-4-on-2-queues": ("af_packet", ",qpairs=2", 4),
-}
-
-
-def run(*command, **options):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=60,
-                          **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-def counters(client):
-    return {name: int(value) for name, value in client.info("network").items()
-            if name.startswith(("dpdk_", "tcp_"))}
-
-
-@pytest.fixture
-def link(lab, cleanup):
-    added = lab.add_link()
-    cleanup.callback(lab.remove_link, added)
-    return added
-
-
-@pytest.fixture
-def start_on(link, start_node):
-    def start(port="af_xdp-1", **settings):
-        driver, extra, lcores = PORTS[port]
-        device = link.settings(driver)["dpdk-device"] + extra
-        return start_node(VARIANTS[f"dpdk-{lcores}"], link=link, dpdk_device=device, **settings)
-    return start
-
-
-@contextlib.contextmanager
-def packet_loss(link, percent):
-    """Loses packets in both directions, at the client's end of the link.
-
-    Linux tells its own TCP of a drop on the way out, so those go to the discard port instead.
-    """
-    table = f"ip {link.client_interface}"
-    some = f'"{link.client_interface}" numgen random mod 100 < {percent}'
-    run("nft", "-f", "-", input=f"""table {table} {{
-        chain arriving {{ type filter hook prerouting priority 0; iifname {some} drop; }}
-        chain leaving {{ type filter hook postrouting priority 0; oifname {some} tcp dport set 9; }}
-    }}""")
-    try:
-        yield
-    finally:
-        run("nft", f"delete table {table}")
-
-
-def add_remote_host(lab, link, cleanup, mtu=1500):
-    """A host that reaches the node only through the client namespace, which routes."""
-    far = lab.add_link()
-    cleanup.callback(lab.remove_link, far)
-    run(*far.prefix, "ip", "address", "add", f"{far.server_address}/24", "dev", "s0")
-    run(*far.prefix, "ip", "route", "add", "default", "via", far.client_address)
-    run("ip", "route", "add", far.server_address, "dev", far.client_interface, "mtu", "lock", mtu)
-    for interface in (link.client_interface, far.client_interface):
-        with open(f"/proc/sys/net/ipv4/conf/{interface}/forwarding", "w") as setting:
-            setting.write("1")
-    return far
-
-
-def round_trip(client, size):
-    value = random.Random(size).randbytes(size)
-    assert client("SET", "value", value) == "OK"
-    same = client("GET", "value") == value
-    assert same, f"a value of {size} bytes came back changed"
-
-
-def expect_no_mbuf_leak(node, client):
-    """At rest, only af_xdp's fill ring and a few packets in flight hold mbufs."""
-    resting = 2048 if "af_xdp" in node.settings["dpdk-device"] else 0
-    wait_until(lambda: counters(client)["dpdk_mbufs_in_use"] <= resting + 8, "mbufs to return")
-
-
-def bench(*arguments, prefix=()):
-    return json.loads(run(*prefix, BENCH, "--json", "--lcores", lcores_setting(1), *arguments))
 
 
 @pytest.mark.parametrize("port", PORTS)

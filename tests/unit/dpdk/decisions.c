@@ -30,9 +30,16 @@ static void wrong_addresses_are_refused(void **state UNUSED)
 				    "192.0.2.255/24",
 				    "224.0.0.1/24",
 				    "127.0.0.1/8",
-				    "2001:db8::1/64" };
-	const char *gateways[] = { "router", "192.0.3.1", "192.0.2.5", "192.0.2.255",
-				   "192.0.2.1/24" };
+				    "2001:db8::1",
+				    "2001:db8::1/129",
+				    "fe80::1/64",
+				    "ff02::1/64",
+				    "::1/128",
+				    "::ffff:192.0.2.5/120",
+				    "192.0.2.5/24 192.0.2.6/24",
+				    "2001:db8::1/64 2001:db8::2/64" };
+	const char *gateways[] = { "router",	   "192.0.3.1", "192.0.2.5",	      "192.0.2.255",
+				   "192.0.2.1/24", "fe80::1",	"192.0.2.1 192.0.2.2" };
 	struct subnet subnet;
 
 	for (size_t i = 0; i < COUNT_OF(addresses); i++) {
@@ -62,6 +69,33 @@ static void only_other_subnets_go_through_the_gateway(void **state UNUSED)
 	assert_true(subnet_allows_peer(&subnet, inet_addr("198.51.100.255")));
 	/* A point-to-point subnet has no broadcast address. */
 	assert_int_equal(subnet_parse(&subnet, "192.0.2.0/31", "192.0.2.1", NULL), 0);
+}
+
+static bool routes_through(const struct subnet *subnet, const char *peer_ip, const char *hop_ip)
+{
+	struct address peer, hop;
+
+	address_parse(&peer, peer_ip, 0);
+	address_parse(&hop, hop_ip, 0);
+	return ipv6_equal(subnet_route(subnet, &peer).ip, hop.ip);
+}
+
+static void each_family_has_its_own_gateway(void **state UNUSED)
+{
+	struct buffer error = { 0 };
+	struct subnet subnet;
+
+	assert_int_equal(
+		subnet_parse(&subnet, "2001:db8::5/61, 192.0.2.5/24", "192.0.2.1 fe80::1", NULL),
+		0);
+	assert_int_equal(subnet.families[0], ADDRESS_IPV6);
+	assert_true(routes_through(&subnet, "2001:db8:0:7::9", "2001:db8:0:7::9"));
+	assert_true(routes_through(&subnet, "2001:db8:0:8::9", "fe80::1"));
+	assert_true(routes_through(&subnet, "198.51.100.7", "192.0.2.1"));
+	expect_error(subnet_parse(&subnet, "2001:db8::5/64", "2001:db8:1::1", &error), &error,
+		     "dpdk-gateway");
+	expect_error(subnet_parse(&subnet, "2001:db8::5/64", "192.0.2.1", &error), &error,
+		     "dpdk-gateway");
 }
 
 static void checksums_match_dpdks_at_every_length_and_alignment(void **state UNUSED)
@@ -96,6 +130,34 @@ static void steering_is_the_toeplitz_hash_of_rss(void **state UNUSED)
 		assert_int_equal(steering_owner(&steering, htonl(input[0]), htons(input[2] >> 16),
 						htons(input[2] & UINT16_MAX)),
 				 rte_softrss(input, 3, steering.key) % STEERING_TABLE_MAX % 61);
+	}
+}
+
+static void ipv6_steering_is_the_toeplitz_hash_too(void **state UNUSED)
+{
+	static struct steering steering;
+	struct random random = { 4 };
+	struct address local, peer;
+
+	/* The specification's first IPv6 example, whose hash is 0x40207d3d. */
+	address_parse(&local, "3ffe:2501:200:3::1", 0);
+	address_parse(&peer, "3ffe:2501:200:1fff::7", 0);
+	steering_init(&steering, 0, 61, STEERING_TABLE_MAX);
+	steering_add_ipv6(&steering, local.ip);
+	assert_int_equal(steering_owner6(&steering, peer.ip, htons(2794), htons(1766)),
+			 0x40207d3d % STEERING_TABLE_MAX % 61);
+	for (int i = 0; i < 1000; i++) {
+		uint32_t input[RTE_THASH_V6_L4_LEN] = { [8] = random_next(&random) };
+
+		for (size_t word = 0; word < 4; word++) {
+			input[word] = random_next(&random);
+			store_u32(peer.ip + 4 * word, htonl(input[word]));
+			input[4 + word] = ntohl(load_u32(local.ip + 4 * word));
+		}
+		assert_int_equal(steering_owner6(&steering, peer.ip, htons(input[8] >> 16),
+						 htons(input[8] & UINT16_MAX)),
+				 rte_softrss(input, COUNT_OF(input), steering.key) %
+					 STEERING_TABLE_MAX % 61);
 	}
 }
 
@@ -216,8 +278,10 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(wrong_addresses_are_refused),
 		cmocka_unit_test(only_other_subnets_go_through_the_gateway),
+		cmocka_unit_test(each_family_has_its_own_gateway),
 		cmocka_unit_test(checksums_match_dpdks_at_every_length_and_alignment),
 		cmocka_unit_test(steering_is_the_toeplitz_hash_of_rss),
+		cmocka_unit_test(ipv6_steering_is_the_toeplitz_hash_too),
 		cmocka_unit_test(one_clients_even_ports_spread_over_the_lcores),
 		cmocka_unit_test(a_capable_nic_gets_rss_checksums_and_tso),
 		cmocka_unit_test(a_plan_stays_within_the_nics_limits),

@@ -5,8 +5,6 @@
 
 #include <rte_arp.h>
 
-#define FIRST_SEQUENCE (UINT32_MAX - 150)
-
 static const struct rte_tcp_hdr *sent_tcp(unsigned index)
 {
 	assert_in_range(index + 1, 1, wire.sent_count);
@@ -26,15 +24,6 @@ static void expect_only_arp(uint16_t operation, uint32_t to_ip)
 	assert_int_equal(arp->arp_data.arp_tip, to_ip);
 	assert_true(rte_is_same_ether_addr(&arp->arp_data.arp_sha, &wire.interface->port.mac));
 	wire_forget_sent();
-}
-
-static void expect_drop(struct rte_mbuf *mbuf, const char *counter)
-{
-	uint64_t before = wire_count(counter);
-
-	wire_deliver(mbuf);
-	assert_int_equal(wire_count(counter), before + 1);
-	assert_int_equal(wire.sent_count, 0);
 }
 
 static void the_address_is_announced_at_start(void **state UNUSED)
@@ -222,15 +211,6 @@ static void randomly_damaged_frames_leak_nothing(void **state UNUSED)
 	rte_pktmbuf_free(syn);
 }
 
-static struct stream *connect_from(unsigned lane, const char *ip)
-{
-	struct driver *driver = wire.interface->network.drivers[lane];
-	struct address peer;
-
-	address_parse(&peer, ip, 7000);
-	return driver->ops->connect(driver, &peer, &wire_handler, NULL);
-}
-
 static void connections_wait_for_the_gateway_and_come_back_to_their_lane(void **state UNUSED)
 {
 	const struct rte_ether_addr router = { { 2, 0, 0, 0, 0, 1 } }, spare = { { 2, 1 } };
@@ -277,14 +257,16 @@ static void a_full_neighbour_table_still_learns(void **state UNUSED)
 {
 	struct neighbours *neighbours = &wire.interface->neighbours;
 	struct rte_ether_addr found;
+	struct address ip = address_of_ip(ADDRESS_IPV4, &(uint32_t){ 1 });
 
-	neighbours_learn(neighbours, 1, &peer_mac, wire.now_ns);
-	assert_false(neighbours_find(neighbours, 1, &found));
-	for (uint32_t ip = 1; ip < 3 * NEIGHBOURS_MAX; ip++) {
-		assert_true(neighbours_claim_question(neighbours, ip, NS_PER_S, wire.now_ns));
-		assert_false(neighbours_claim_question(neighbours, ip, NS_PER_S, wire.now_ns));
-		neighbours_learn(neighbours, ip, &peer_mac, wire.now_ns);
-		assert_true(neighbours_find(neighbours, ip, &found));
+	neighbours_learn(neighbours, &ip, &peer_mac, wire.now_ns);
+	assert_false(neighbours_find(neighbours, &ip, &found));
+	for (uint32_t i = 1; i < 3 * NEIGHBOURS_MAX; i++) {
+		store_u32(ip.ip, i);
+		assert_true(neighbours_claim_question(neighbours, &ip, NS_PER_S, wire.now_ns));
+		assert_false(neighbours_claim_question(neighbours, &ip, NS_PER_S, wire.now_ns));
+		neighbours_learn(neighbours, &ip, &peer_mac, wire.now_ns);
+		assert_true(neighbours_find(neighbours, &ip, &found));
 	}
 }
 
@@ -293,29 +275,9 @@ static char payload[60000];
 /* Transmits as TCP would on a port with every offload. */
 static void send_offloaded(uint32_t len, uint16_t mss)
 {
-	struct route route = { peer_mac, neighbours_version(&wire.interface->neighbours) };
-	struct address peer = { .family = ADDRESS_IPV4 };
-	struct outbox out = { 0 };
-	struct tcp_packet packet = { .peer = &peer,
-				     .link = (struct tcp_link *)&route,
-				     .out = &out,
-				     .payload_len = len,
-				     .mss = mss,
-				     .header_len = 32 };
-
 	for (size_t i = 0; i < sizeof(payload); i++)
 		payload[i] = (char)(i % 251);
-	store_u32(peer.ip, PEER_IP);
-	outbox_append(&out, (struct span){ payload, len });
-	*(struct rte_tcp_hdr *)packet.header =
-		(struct rte_tcp_hdr){ .sent_seq = htonl(FIRST_SEQUENCE),
-				      .data_off = 8 << 4,
-				      .tcp_flags = RTE_TCP_ACK_FLAG | RTE_TCP_FIN_FLAG };
-	wire.interface->port.plan.tx_offloads =
-		RTE_ETH_TX_OFFLOAD_IPV4_CKSUM | RTE_ETH_TX_OFFLOAD_TCP_CKSUM;
-	assert_true(transmit_segment(wire.interface->lanes[0], &packet));
-	wire_run(0);
-	outbox_free(&out);
+	wire_transmit("192.0.2.9", (struct span){ payload, len }, mss, CHECKSUM_OFFLOADS);
 }
 
 static void expect_offloaded(unsigned index, uint32_t offset, uint32_t len, uint16_t tso_mss)
@@ -356,7 +318,10 @@ static void pieces_too_small_for_tso_are_cut_in_software(void **state UNUSED)
 	}
 }
 
-#define TEST(name) cmocka_unit_test_teardown(name, wire_settle)
+static int open_ipv4(void **state UNUSED)
+{
+	return wire_open(&(struct wire_setup){ "192.0.2.5/24", "192.0.2.1" });
+}
 
 int main(void)
 {
@@ -378,5 +343,5 @@ int main(void)
 		TEST(randomly_damaged_frames_leak_nothing),
 	};
 
-	return cmocka_run_group_tests(tests, wire_open, wire_close);
+	return cmocka_run_group_tests(tests, open_ipv4, wire_close);
 }

@@ -34,14 +34,16 @@ static uint16_t keep_sent(uint16_t port UNUSED, uint16_t queue UNUSED, struct rt
 
 static const struct rte_eth_rxtx_callback *callbacks[WIRE_LANES];
 
-int wire_open(void **state UNUSED)
+int wire_open(const struct wire_setup *setup)
 {
 	static struct lcores lcores = { .count = WIRE_LANES };
 	struct listen_options listener = { .address.port = LISTENING_PORT,
 					   .backlog = 128,
 					   .handler = &wire_handler };
-	struct dpdk_options options = { "net_null0,no-rx=1", "192.0.2.5/24", "192.0.2.1", "",
-					&lcores };
+	struct dpdk_options options = {
+		"net_null0,no-rx=1", setup->addresses,	 setup->gateways, "", &lcores,
+		.mtu = setup->mtu,   .vlan = setup->vlan
+	};
 	struct buffer error = { 0 };
 	cpu_set_t after;
 
@@ -125,6 +127,50 @@ uint64_t wire_count(const char *name)
 	return value;
 }
 
+void expect_drop(struct rte_mbuf *mbuf, const char *counter)
+{
+	uint64_t before = wire_count(counter);
+
+	wire_deliver(mbuf);
+	assert_int_equal(wire_count(counter), before + 1);
+	assert_int_equal(wire.sent_count, 0);
+}
+
+struct stream *connect_from(unsigned lane, const char *ip)
+{
+	struct driver *driver = wire.interface->network.drivers[lane];
+	struct address peer;
+
+	address_parse(&peer, ip, 7000);
+	return driver->ops->connect(driver, &peer, &wire_handler, NULL);
+}
+
+void wire_transmit(const char *to, struct span payload, uint16_t mss, uint64_t offloads)
+{
+	struct route route = { peer_mac, neighbours_version(&wire.interface->neighbours) };
+	struct address peer, local;
+	struct outbox out = { 0 };
+	struct tcp_packet packet = { &local,
+				     &peer,
+				     (struct tcp_link *)&route,
+				     &out,
+				     .payload_len = payload.len,
+				     .mss = mss,
+				     .header_len = 32 };
+
+	address_parse(&peer, to, 0);
+	local = subnet_address(&wire.interface->subnet, peer.family);
+	outbox_append(&out, payload);
+	*(struct rte_tcp_hdr *)packet.header =
+		(struct rte_tcp_hdr){ .sent_seq = htonl(FIRST_SEQUENCE),
+				      .data_off = 8 << 4,
+				      .tcp_flags = RTE_TCP_ACK_FLAG | RTE_TCP_FIN_FLAG };
+	wire.interface->port.plan.tx_offloads = offloads;
+	assert_true(transmit_segment(wire.interface->lanes[0], &packet));
+	wire_run(0);
+	outbox_free(&out);
+}
+
 static struct rte_mbuf *make_frame(uint16_t type, size_t len)
 {
 	struct rte_mbuf *mbuf = rte_pktmbuf_alloc(wire.interface->port.queues[0].pool);
@@ -171,7 +217,7 @@ struct rte_mbuf *make_syn(uint16_t from_port, uint16_t to_port)
 
 struct rte_mbuf *make_icmp(uint8_t type, uint8_t code, const void *rest, size_t len)
 {
-	uint8_t message[PORT_MTU] = { type, code };
+	uint8_t message[RTE_ETHER_MTU] = { type, code };
 
 	memcpy(message + 4, rest, len);
 
@@ -179,6 +225,22 @@ struct rte_mbuf *make_icmp(uint8_t type, uint8_t code, const void *rest, size_t 
 
 	memcpy(message + 2, &checksum, sizeof(checksum));
 	return make_ipv4(IPPROTO_ICMP, message, 4 + len);
+}
+
+struct rte_mbuf *make_ipv6(const char *from, const char *to, uint8_t protocol, const void *payload,
+			   size_t len)
+{
+	struct rte_mbuf *mbuf = make_frame(RTE_ETHER_TYPE_IPV6, sizeof(struct rte_ipv6_hdr) + len);
+	struct rte_ipv6_hdr *ip = frame_ipv6(mbuf);
+	size_t checksum_offset = protocol == IPPROTO_TCP ? offsetof(struct rte_tcp_hdr, cksum) : 2;
+
+	*ip = (struct rte_ipv6_hdr){ htonl(6 << 28), htons(len), protocol, .hop_limits = 255 };
+	ASSERT(inet_pton(AF_INET6, from, ip->src_addr) && inet_pton(AF_INET6, to, ip->dst_addr));
+	memcpy(ip + 1, payload, len);
+	if (len >= checksum_offset + 2)
+		memcpy((char *)(ip + 1) + checksum_offset,
+		       &(uint16_t){ rte_ipv6_udptcp_cksum(ip, ip + 1) }, 2);
+	return mbuf;
 }
 
 struct rte_mbuf *make_arp(uint16_t operation, uint32_t from_ip, uint32_t to_ip,

@@ -11,6 +11,9 @@
 #define GATEWAY_IP inet_addr("192.0.2.1")
 #define PEER_IP inet_addr("192.0.2.9")
 #define LISTENING_PORT 6379
+#define FIRST_SEQUENCE (UINT32_MAX - 150)
+#define CHECKSUM_OFFLOADS (RTE_ETH_TX_OFFLOAD_IPV4_CKSUM | RTE_ETH_TX_OFFLOAD_TCP_CKSUM)
+#define TEST(name) cmocka_unit_test_teardown(name, wire_settle)
 
 struct wire {
 	struct interface *interface;
@@ -23,7 +26,12 @@ extern struct wire wire;
 extern const struct rte_ether_addr peer_mac;
 extern const struct stream_handler wire_handler;
 
-int wire_open(void **state);
+struct wire_setup {
+	const char *addresses, *gateways;
+	unsigned mtu, vlan;
+};
+
+int wire_open(const struct wire_setup *setup);
 int wire_close(void **state);
 /* Ends a test: lets the driver give up on all it holds, and checks that no mbuf is left. */
 int wire_settle(void **state);
@@ -35,11 +43,19 @@ void wire_deliver(struct rte_mbuf *mbuf);
 void wire_forget_sent(void);
 /* A row of the driver's report. */
 uint64_t wire_count(const char *name);
+/* Delivers a frame, which must add to that counter and get no answer. */
+void expect_drop(struct rte_mbuf *mbuf, const char *counter);
+struct stream *connect_from(unsigned lane, const char *ip);
+/* Transmits a FIN from FIRST_SEQUENCE, as TCP would on a port with these offloads. */
+void wire_transmit(const char *to, struct span payload, uint16_t mss, uint64_t offloads);
 
 /* Frames from `peer_mac` to us, with good checksums. */
 struct rte_mbuf *make_ipv4(uint8_t protocol, const void *payload, size_t len);
 struct rte_mbuf *make_syn(uint16_t from_port, uint16_t to_port);
 struct rte_mbuf *make_icmp(uint8_t type, uint8_t code, const void *rest, size_t len);
+/* For TCP or ICMP, with a checksum of zero. */
+struct rte_mbuf *make_ipv6(const char *from, const char *to, uint8_t protocol, const void *payload,
+			   size_t len);
 struct rte_mbuf *make_arp(uint16_t operation, uint32_t from_ip, uint32_t to_ip,
 			  struct rte_ether_addr from_mac);
 /* Recomputes the IP checksum after a change. */
