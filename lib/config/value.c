@@ -78,7 +78,8 @@ static int parse_choice(const struct setting *row, int *field, struct span text,
 			struct buffer *error)
 {
 	for (int i = 0; row->choices[i]; i++) {
-		if (span_is(text, row->choices[i])) {
+		if (text.len == strlen(row->choices[i]) &&
+		    strncasecmp(text.data, row->choices[i], text.len) == 0) {
 			*field = i;
 			return 0;
 		}

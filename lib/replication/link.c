@@ -132,9 +132,9 @@ static void connect_by_next_route(struct link *link, int error)
 	     link->route++) {
 		struct driver *driver = worker->drivers[link->route % worker->driver_count];
 
-		link->stream = driver->ops->connect(
+		link->stream = driver_connect(
 			driver, &resolution->addresses[link->route / worker->driver_count],
-			&handler, link);
+			worker->node->identity.tls_replication, &handler, link);
 		error = link->stream ? 0 : -errno;
 	}
 	if (!link->stream)

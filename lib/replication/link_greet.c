@@ -20,7 +20,7 @@ static bool send_step(struct link *link, enum greeting_step step)
 {
 	const struct replication_settings *settings = &replication_of(link->node)->settings;
 	int64_t port =
-		settings->announced_port ? settings->announced_port : link->node->identity.port;
+		settings->announced_port ? settings->announced_port : node_peer_port(link->node);
 	char text[INTEGER_TEXT_MAX];
 
 	if (step == STEP_AUTH && settings->password[0] && settings->user[0])

@@ -11,6 +11,7 @@ import shutil
 import socket
 import subprocess
 
+from certificates import secure
 from resp import Client, Error
 from waiting import wait_until
 
@@ -88,11 +89,16 @@ def redis_version():
 class Server:
     """A process that speaks RESP, with a folder and a port of its own."""
 
-    def __init__(self, directory, conf=None, **settings):
+    def __init__(self, directory, conf=None, tls=None, **settings):
+        """With `tls`, an Identity, that port speaks TLS, and so do the server's own links."""
         self.resources = contextlib.ExitStack()
+        self.tls = tls
         self.directory = directory
         self.host = LOOPBACK
         self.port = settings.pop("port", None) or self.resources.enter_context(reserved_port())
+        if tls:
+            settings = {"port": 0, "tls_port": self.port, "tls_replication": "yes",
+                        **tls.settings(), **settings}
         self.settings = {"port": self.port, "bind": LOOPBACK,
                          **{name.replace("_", "-"): value for name, value in settings.items()}}
         self.conf_path = directory / "server.conf"
@@ -131,7 +137,7 @@ class Server:
     def connect(self, timeout=REPLY_TIMEOUT_SECONDS):
         connection = socket.create_connection((self.host, self.port), timeout)
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        return connection
+        return secure(connection, self.tls.context()) if self.tls else connection
 
     def client(self, protocol=2):
         """A new connection, which is closed when the test ends."""

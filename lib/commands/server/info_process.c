@@ -43,7 +43,7 @@ void info_server(struct node *node, struct buffer *text)
 		      "uptime_in_days:%" PRIu64 "\r\n",
 		      system.sysname, system.release, system.machine, sizeof(void *) * CHAR_BIT,
 		      __GNUC__, __GNUC_MINOR__, __GNUC_PATCHLEVEL__, identity->parser_name,
-		      getpid(), identity->run_id, identity->port, clock_unix_ns() / NS_PER_US,
+		      getpid(), identity->run_id, node_main_port(node), clock_unix_ns() / NS_PER_US,
 		      uptime_s, uptime_s / S_PER_DAY);
 	append_path(text, "executable", executable);
 	append_path(text, "config_file", config_path(node->config));
