@@ -64,6 +64,8 @@ struct object_ops {
 	struct object *(*copy)(const struct object *object);
 	/* Bytes held. Takes constant time, so it may be an estimate. */
 	size_t (*memory)(const struct object *object);
+	/* Passes some of its cells to cell_compact(), as table_relocate() would. May be NULL. */
+	uint64_t (*compact)(struct object *object, uint64_t cursor, uint64_t *moves);
 };
 
 static inline size_t entry_lengths_size(const struct entry *entry)

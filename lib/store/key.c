@@ -1,5 +1,7 @@
 #include "store/key.h"
 
+#include "base/cell.h"
+
 /* Freeing an object of about this size takes as long as handing it to the reaper. */
 #define REAP_MIN_BYTES (32 * KIB)
 /* Keeps the census's sum of expiry times from overflowing. */
@@ -39,7 +41,7 @@ const char *type_name(enum type type)
 
 size_t entry_memory(const struct entry *entry)
 {
-	size_t bytes = mem_size(entry);
+	size_t bytes = cell_rounded(entry_size(entry));
 
 	if (entry->form == FORM_BLOB)
 		bytes += mem_size(entry_blob(entry));
@@ -86,7 +88,7 @@ static void release_value(const struct entry *entry, struct keyspace *keyspace)
 void entry_destroy(void *entry)
 {
 	release_value(entry, NULL);
-	mem_free_sized(entry, entry_size(entry));
+	cell_free(entry, entry_size(entry));
 }
 
 /* Adds the entry's timers to the census (`sign` 1) or takes them out (-1). */
@@ -147,10 +149,10 @@ static ALWAYS_INLINE char *lay_out(struct key *key, size_t len, size_t keep, int
 	if (old)
 		count_timers(key, -1);
 	if (old && old->expires == head.expires && old->wide == head.wide &&
-	    (size == old_size || mem_rounded(size) == mem_rounded(old_size))) {
+	    (size == old_size || cell_rounded(size) == cell_rounded(old_size))) {
 		write_lengths(old, key->name.len, len);
 	} else {
-		struct entry *entry = key->entry = mem_alloc(size);
+		struct entry *entry = key->entry = cell_alloc(size);
 
 		*entry = head;
 		write_lengths(entry, key->name.len, len);
@@ -167,7 +169,8 @@ static ALWAYS_INLINE char *lay_out(struct key *key, size_t len, size_t keep, int
 				     entry_key);
 			counter_add(&key->census->keys, 1);
 		}
-		mem_free_sized(old, old_size);
+		if (old)
+			cell_free(old, old_size);
 	}
 	if (head.expires)
 		write_expiry(key, expiry_ms);
@@ -288,7 +291,7 @@ static void drop_entry(struct key *key)
 		table_remove(&key->shelf->table, key->hash, key->entry, entry_key);
 		counter_add(&key->census->keys, -1);
 	}
-	mem_free_sized(key->entry, entry_size(key->entry));
+	cell_free(key->entry, entry_size(key->entry));
 	key->entry = NULL;
 }
 

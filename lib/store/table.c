@@ -23,12 +23,6 @@ static size_t buckets_for(size_t count)
 	return buckets;
 }
 
-static void set_word(struct table_bucket *bucket, size_t place, uintptr_t word)
-{
-	ASSERT(word >> 48 == 0);
-	memcpy(bucket->pointers[place], &word, sizeof(bucket->pointers[place]));
-}
-
 /* Gives an empty table at `depth` the shape that suits `count` items. */
 static void shape(struct table *table, unsigned depth, size_t count)
 {
@@ -72,7 +66,7 @@ static void insert_at(struct table *table, unsigned depth, uint64_t hash, uintpt
 		bucket = table_after(table, bucket);
 	}
 	bucket->tags[__builtin_ctz(free_places)] = table_tag(hash);
-	set_word(bucket, __builtin_ctz(free_places), word);
+	table_set_word(bucket, __builtin_ctz(free_places), word);
 }
 
 /* Moves every item of `from`, and frees it. A batch is prefetched before any of it is hashed. */
@@ -148,7 +142,7 @@ void table_replace(struct table *table, uint64_t hash, const void *item, void *w
 	int change = (int)marked - (int)(table_word(spot.bucket, spot.place) & 1);
 	uint64_t position = table_position(hash);
 
-	set_word(spot.bucket, spot.place, (uintptr_t)with | marked);
+	table_set_word(spot.bucket, spot.place, (uintptr_t)with | marked);
 	if (!change)
 		return;
 	for (; table->inner; table = table_child(table, &position))

@@ -74,6 +74,13 @@ struct table_scan {
 
 uint64_t table_scan(const struct table *table, uint64_t cursor, struct table_scan *scan);
 
+/*
+ * Passes a few dozen items from `cursor` to `move`, which returns where each is now, and adds those
+ * that moved to `*moves`. Cursors are as for a scan, but a resize may skip or repeat some items.
+ */
+uint64_t table_relocate(struct table *table, uint64_t cursor,
+			void *(*move)(void *context, void *item), void *context, uint64_t *moves);
+
 /* Walks a table that does not change meanwhile, prefetching the items ahead. */
 struct table_iterator {
 	const struct table *table;
@@ -137,6 +144,12 @@ static inline uintptr_t table_word(const struct table_bucket *bucket, size_t pla
 	return load_u64((const char *)bucket + offsetof(struct table_bucket, pointers) +
 			place * sizeof(bucket->pointers[0]) - 2) >>
 	       16;
+}
+
+static inline void table_set_word(struct table_bucket *bucket, size_t place, uintptr_t word)
+{
+	ASSERT(word >> 48 == 0);
+	memcpy(bucket->pointers[place], &word, sizeof(bucket->pointers[place]));
 }
 
 static inline void *table_item(const struct table_bucket *bucket, size_t place)

@@ -4,6 +4,7 @@
 #define CURSOR_END (UINT64_C(1) << TABLE_CURSOR_BITS)
 #define CURSOR_SHIFT (64 - TABLE_CURSOR_BITS)
 #define PREFETCH_AHEAD_BUCKETS 3
+#define RELOCATED_BUCKETS 6
 #define RANDOM_GUESSES 16
 
 /* A table, and the `size` cursors from `start` that it covers. */
@@ -128,6 +129,36 @@ uint64_t table_scan(const struct table *table, uint64_t cursor, struct table_sca
 			cursor = region.start + region.size;
 	}
 	return cursor % CURSOR_END;
+}
+
+uint64_t table_relocate(struct table *table, uint64_t cursor,
+			void *(*move)(void *context, void *item), void *context, uint64_t *moves)
+{
+	struct region leaf = region_at(table, cursor, false);
+	uint64_t buckets = leaf.table->bucket_count;
+
+	if (leaf.table->count == 0)
+		return (leaf.start + leaf.size) % CURSOR_END;
+
+	uint64_t first = (cursor - leaf.start) * buckets / leaf.size;
+	uint64_t end = MIN(first + RELOCATED_BUCKETS, buckets);
+
+	for (uint64_t i = first; i < end; i++)
+		prefetch_items(&leaf.table->buckets[i], false);
+	for (uint64_t i = first; i < end; i++) {
+		struct table_bucket *bucket = &leaf.table->buckets[i];
+
+		FOR_EACH_BIT(place, table_occupied(bucket)) {
+			void *item = table_item(bucket, place), *moved = move(context, item);
+
+			if (moved == item)
+				continue;
+			table_set_word(bucket, place,
+				       (uintptr_t)moved | (table_word(bucket, place) & 1));
+			++*moves;
+		}
+	}
+	return (leaf.start + howmany(end * leaf.size, buckets)) % CURSOR_END;
 }
 
 void *table_random(const struct table *table, struct random *random, bool marked_only)

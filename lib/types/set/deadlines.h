@@ -24,7 +24,7 @@ static inline const struct deadline *deadlines_soonest(const struct deadlines *d
 }
 
 void deadlines_add(struct deadlines *deadlines, char *record);
-/* After a record's expiry time has changed. */
+/* After a record's expiry time or address has changed. */
 void deadlines_update(struct deadlines *deadlines, char *record);
 void deadlines_remove(struct deadlines *deadlines, const char *record);
 void deadlines_clear(struct deadlines *deadlines);

@@ -1,7 +1,9 @@
 #include "types/set/records.h"
 
+#include "base/cell.h"
+
 /* What the heap adds to a small block, on average, by rounding it up to a size class. */
-#define ROUNDING_BYTES 8
+#define ROUNDING_BYTES 2
 
 static size_t record_size(const char *record)
 {
@@ -15,7 +17,7 @@ static char *record_create(struct span name, const struct span *value, int64_t e
 	bool timed = expiry_ms != EXPIRY_NONE, is_long = name.len >= RECORD_LONG;
 	size_t head = 1 + (timed ? RECORD_DEADLINE_BYTES : 0) + (is_long ? sizeof(uint32_t) : 0);
 	char *record =
-		mem_alloc(head + name.len + (value ? varint_size(value->len) + value->len : 0));
+		cell_alloc(head + name.len + (value ? varint_size(value->len) + value->len : 0));
 
 	*record = (char)((timed ? RECORD_TIMED : 0) | (value ? RECORD_PAIRED : 0) |
 			 MIN(name.len, RECORD_LONG));
@@ -35,7 +37,7 @@ static char *record_create(struct span name, const struct span *value, int64_t e
 
 static void record_free(void *record)
 {
-	mem_free_sized(record, record_size(record));
+	cell_free(record, record_size(record));
 }
 
 static void release(struct records *records, char *record)
@@ -119,9 +121,25 @@ static size_t memory(const struct object *object)
 	       records->deadlines.capacity * sizeof(struct deadline);
 }
 
+static void *compact_record(void *deadlines, void *record)
+{
+	char *moved = cell_compact(record, record_size(record));
+
+	if (moved != record && record_is_timed(moved))
+		deadlines_update(deadlines, moved);
+	return moved;
+}
+
+static uint64_t compact(struct object *object, uint64_t cursor, uint64_t *moves)
+{
+	struct records *records = CONTAINER_OF(object, struct records, object);
+
+	return table_relocate(&records->table, cursor, compact_record, &records->deadlines, moves);
+}
+
 struct records *records_create(size_t count)
 {
-	static const struct object_ops ops = { destroy, copy, memory };
+	static const struct object_ops ops = { destroy, copy, memory, compact };
 	struct records *records = mem_alloc(sizeof(*records));
 
 	*records = (struct records){ .object.ops = &ops };

@@ -32,9 +32,26 @@ static size_t memory(const struct object *object)
 	       large->member_bytes;
 }
 
+static void *compact_member(UNUSED void *context, void *member)
+{
+	struct zset_member *moved =
+		cell_compact(member, zset_member_size(zset_member_name(member).len));
+
+	if (moved != member)
+		tree_follow(member, moved);
+	return moved;
+}
+
+static uint64_t compact(struct object *object, uint64_t cursor, uint64_t *moves)
+{
+	struct zset_large *large = (struct zset_large *)object;
+
+	return table_relocate(&large->table, cursor, compact_member, NULL, moves);
+}
+
 struct zset_large *zset_large_create(size_t expected)
 {
-	static const struct object_ops ops = { destroy, copy, memory };
+	static const struct object_ops ops = { destroy, copy, memory, compact };
 	struct zset_large *large = mem_zalloc(sizeof(*large));
 
 	large->object.ops = &ops;
@@ -44,10 +61,9 @@ struct zset_large *zset_large_create(size_t expected)
 	return large;
 }
 
-/* The allocator's small sizes are multiples of 16. */
 static size_t bytes_held(const struct zset_member *member)
 {
-	return roundup(zset_member_size(zset_member_name(member).len), 16);
+	return cell_rounded(zset_member_size(zset_member_name(member).len));
 }
 
 void zset_large_link(struct zset_large *large, struct zset_member *member)

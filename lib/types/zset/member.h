@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/base.h"
+#include "base/cell.h"
 
 struct tree_node;
 
@@ -34,13 +35,13 @@ static inline void zset_member_set_leaf(struct zset_member *member, const struct
 
 static inline size_t zset_member_size(size_t name_len)
 {
-	return MAX(offsetof(struct zset_member, name) + varint_size(name_len) + name_len,
-		   sizeof(struct zset_member));
+	return roundup(offsetof(struct zset_member, name) + varint_size(name_len) + name_len,
+		       _Alignof(struct zset_member));
 }
 
 static inline struct zset_member *zset_member_create(struct span name, double score)
 {
-	struct zset_member *member = mem_alloc(zset_member_size(name.len));
+	struct zset_member *member = cell_alloc(zset_member_size(name.len));
 
 	member->score = score;
 	span_copy(varint_put(member->name, name.len), name);
@@ -49,5 +50,5 @@ static inline struct zset_member *zset_member_create(struct span name, double sc
 
 static inline void zset_member_free(void *member)
 {
-	mem_free_sized(member, zset_member_size(zset_member_name(member).len));
+	cell_free(member, zset_member_size(zset_member_name(member).len));
 }

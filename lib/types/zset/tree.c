@@ -54,6 +54,20 @@ void tree_destroy(struct tree *tree)
 	}
 }
 
+void tree_follow(const struct zset_member *old, struct zset_member *moved)
+{
+	struct tree_node *node = zset_member_leaf(moved);
+	unsigned slot = 0;
+
+	while (node->members[slot] != old)
+		slot++;
+	for (;; slot = node->slot, node = &node->parent->node) {
+		node->members[slot] = moved;
+		if (slot || !node->parent)
+			return;
+	}
+}
+
 /* Searching */
 
 /* With no branch, and with loads that do not wait for each other. */

@@ -46,6 +46,8 @@ void tree_insert(struct tree *tree, struct zset_member *member);
 /* Takes out `count` members, all in the place's leaf, and does not read or free them. */
 void tree_remove(struct tree *tree, struct tree_place place, unsigned count);
 void tree_rescore(struct tree *tree, struct zset_member *member, double score);
+/* After a member has been copied to another address. The old one is not read. */
+void tree_follow(const struct zset_member *old, struct zset_member *moved);
 
 struct tree_place tree_place_of(const struct zset_member *member);
 /* The rank is that of a member. */
