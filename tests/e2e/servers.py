@@ -137,7 +137,8 @@ class Server:
     def connect(self, timeout=REPLY_TIMEOUT_SECONDS):
         connection = socket.create_connection((self.host, self.port), timeout)
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        return secure(connection, self.tls.context()) if self.tls else connection
+        tls = getattr(self, "server", self).tls
+        return secure(connection, tls.context()) if tls else connection
 
     def client(self, protocol=2):
         """A new connection, which is closed when the test ends."""
