@@ -14,8 +14,12 @@ install_data('systemd/sysusers.conf', rename: 'shrike.conf', install_dir: 'lib/s
 install_data('systemd/af-xdp.conf', install_dir: shared / 'systemd')
 install_data('shrike.conf', install_dir: shared)
 
+nic_setup = files('../scripts/nic-setup')
+install_data(nic_setup, rename: 'shrike-nic-setup', install_dir: get_option('sbindir'))
+
 manual = get_option('datadir') / 'doc/shrike'
-install_data('../README.md', '../CHANGELOG.md', install_dir: manual)
+install_data('../README.md', '../CHANGELOG.md', rename: ['README.md', 'NEWS.md'],
+             install_dir: manual)
 install_subdir('../docs', install_dir: manual)
 install_subdir('../configs', install_dir: manual)
 
@@ -23,6 +27,7 @@ pages = [
   ['shrike-server', '1', 'Redis-compatible cache node on DPDK', [server_program, '--help']],
   ['shrike-bench', '1', 'load generator for RESP servers', [bench_program, '--help']],
   ['shrike.conf', '5', 'settings of a Shrike node', [server_program, '--help-settings']],
+  ['shrike-nic-setup', '8', 'hand a NIC to Shrike', [nic_setup, '--help']],
 ]
 manuals = []
 foreach page : pages
