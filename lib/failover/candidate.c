@@ -63,9 +63,11 @@ static bool is_member(const struct member *member)
 	return roster_has(&member->newest.members, member->self.id);
 }
 
+/* A cluster's primary is serving already, and must not hold its clients for a replica's copy. */
 static bool may_found(const struct member *member, const struct poll *summary, uint64_t now_ms)
 {
-	return !(summary->flags & POLL_STOCK) && now_ms >= member->outranked_until_ms &&
+	return (!member->shard.group || member->facts.has_replicas || member->outlook.is_guarded) &&
+	       !(summary->flags & POLL_STOCK) && now_ms >= member->outranked_until_ms &&
 	       reports_passing(member, nominates_afresh, now_ms).count >= summary->founders;
 }
 
@@ -99,6 +101,7 @@ int member_stand(struct member *member, bool forced, uint64_t now_ms)
 		return -EPERM;
 	if (forced || member->stage == STAGE_IDLE)
 		candidate_stand(member, forced, now_ms);
+	member_advance(member, now_ms);
 	return 0;
 }
 
@@ -108,6 +111,7 @@ static void draft_record(struct member *member, const struct poll *summary, uint
 	struct group_record *draft = &member->stored;
 	bool inherits = is_member(member) && !member->is_forced;
 
+	member->outlook.is_heir = is_member(member);
 	*draft = member->newest;
 	member->may_amend = !record_guards(draft);
 	if (member->is_forced || !record_guards(draft)) {

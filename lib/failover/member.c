@@ -52,7 +52,7 @@ static bool should_be_guarded(const struct member *member)
 {
 	const struct group_record *newest = &member->newest;
 
-	return !member->facts.is_async &&
+	return !member_is_async(member) &&
 	       (record_guards(newest) || member->epoch > newest->stamp.epoch ||
 		(member->expects_voters && !newest->stamp.epoch));
 }
@@ -92,12 +92,25 @@ static void hold_back(struct member *member, uint64_t now_ms)
 	}
 }
 
+static void count_news(struct member *member)
+{
+	struct status status = member_status(member);
+
+	status.offset = 0;
+	status.flags &= ~STATUS_HAS_DATA;
+	member->outlook.news += memcmp(&status, &member->gist.status, sizeof(status)) != 0 ||
+				!stamp_equal(member->newest.stamp, member->gist.stamp);
+	member->gist.status = status;
+	member->gist.stamp = member->newest.stamp;
+}
+
 void member_advance(struct member *member, uint64_t now_ms)
 {
 	struct member_outlook *outlook = &member->outlook;
 	struct poll summary = reports_summary(member, now_ms);
 
-	if (summary.flags & POLL_STOCK && !member->newest.stamp.epoch) {
+	if ((summary.flags & POLL_STOCK || member->shard.has_stock) &&
+	    !member->newest.stamp.epoch) {
 		member->expects_voters = false;
 		member->epoch = 0;
 	}
@@ -105,7 +118,7 @@ void member_advance(struct member *member, uint64_t now_ms)
 		drop_guard(member);
 	if (member->is_leading && member->newest.primary.id != member->self.id)
 		primary_resign(member, "another node has been elected");
-	if (!member->facts.is_async)
+	if (!member_is_async(member))
 		candidate_advance(member, &summary, now_ms);
 	if (member->is_leading)
 		primary_advance(member, &summary, now_ms);
@@ -121,6 +134,9 @@ void member_advance(struct member *member, uint64_t now_ms)
 	outlook->voter_count = record->voters.count;
 	if (!member->is_leading)
 		hold_back(member, now_ms);
+	outlook->is_async = member_is_async(member);
+	outlook->is_standing = member->stage != STAGE_IDLE;
+	count_news(member);
 }
 
 uint64_t member_tick(struct member *member, const struct member_facts *facts, uint64_t now_ms)
@@ -128,6 +144,7 @@ uint64_t member_tick(struct member *member, const struct member_facts *facts, ui
 	uint64_t next_ms = now_ms + TICK_MS;
 
 	member->facts = *facts;
+	member->ticked_ms = now_ms;
 	member_advance(member, now_ms);
 	if (member->is_leading && member->heartbeat_ms > now_ms)
 		next_ms = MIN(next_ms, member->heartbeat_ms);
@@ -136,7 +153,7 @@ uint64_t member_tick(struct member *member, const struct member_facts *facts, ui
 	return next_ms;
 }
 
-static struct status status_of(const struct member *member)
+struct status member_status(const struct member *member)
 {
 	const struct member_facts *facts = &member->facts;
 
@@ -145,10 +162,10 @@ static struct status status_of(const struct member *member)
 		.flags = (member_is_ready(member) ? STATUS_READY : 0) |
 			 (facts->has_data ? STATUS_HAS_DATA : 0) |
 			 (facts->is_primary ? STATUS_PRIMARY : 0) |
-			 (facts->is_async ? STATUS_ASYNC : 0) |
+			 (member_is_async(member) ? STATUS_ASYNC : 0) |
 			 (member->is_copy ? STATUS_COPY : 0) |
 			 (member->is_leading && !member->outlook.is_fenced ? STATUS_SERVING : 0),
-		.priority = facts->priority,
+		.priority = member->shard.group ? !member->shard.never_stands : facts->priority,
 		.epoch = member->epoch,
 		.standing_epoch = member->stage == STAGE_STANDING ? member->standing_epoch : 0,
 		.resigned_epoch = member->resigned_epoch,
@@ -157,7 +174,12 @@ static struct status status_of(const struct member *member)
 	};
 }
 
-int member_poll(struct member *member, struct span request, uint64_t now_ms, struct buffer *reply)
+static bool is_attended(const struct member *member, uint64_t now_ms)
+{
+	return now_ms < member->ticked_ms + FRESH_MS;
+}
+
+int member_hear(struct member *member, struct span request, uint64_t now_ms)
 {
 	struct poll poll;
 	struct group_record record;
@@ -170,11 +192,61 @@ int member_poll(struct member *member, struct span request, uint64_t now_ms, str
 		member->newest = record;
 	reports_add(member, &poll, &record, now_ms);
 	member_advance(member, now_ms);
-
-	struct status status = status_of(member);
-
-	message_write(reply, MESSAGE_STATUS, &status, &member->newest);
 	return 0;
+}
+
+static void write_status(const struct member *member, struct buffer *out)
+{
+	struct status status = member_status(member);
+
+	message_write(out, MESSAGE_STATUS, &status, &member->newest);
+}
+
+bool member_report(const struct member *member, uint64_t now_ms, struct buffer *out)
+{
+	if (is_attended(member, now_ms))
+		write_status(member, out);
+	return is_attended(member, now_ms);
+}
+
+int member_poll(struct member *member, struct span request, uint64_t now_ms, struct buffer *reply)
+{
+	int result = member_hear(member, request, now_ms);
+
+	if (!result)
+		write_status(member, reply);
+	return result;
+}
+
+const struct group_record *member_record(const struct member *member)
+{
+	return &member->newest;
+}
+
+static void leave_group(struct member *member)
+{
+	if (member->is_leading)
+		primary_resign(member, "it has moved to another shard");
+	*member = (struct member){ .ops = member->ops,
+				   .host = member->host,
+				   .random = member->random,
+				   .facts = member->facts,
+				   .ticked_ms = member->ticked_ms,
+				   .outlook.news = member->outlook.news };
+	member_take_new_id(member);
+}
+
+void member_place(struct member *member, const struct member_shard *shard, uint64_t now_ms)
+{
+	bool moves = member->shard.group && member->shard.group != shard->group;
+	bool is_news = moves || member->shard.has_stock != shard->has_stock;
+
+	if (moves)
+		leave_group(member);
+	member->shard = *shard;
+	member->outlook.group = shard->group;
+	if (is_news)
+		member_advance(member, now_ms);
 }
 
 void member_step_down(struct member *member, uint64_t now_ms)

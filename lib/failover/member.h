@@ -19,14 +19,17 @@ struct member_ops {
 	 * too, once the outlook does not say that it is handing over.
 	 */
 	void (*resign)(void *host);
-	/* Appends a record that changes nothing to the log, and returns the position of its end. */
+	/*
+	 * Appends a record that changes nothing to the log, and returns the position of its end, or
+	 * 0 if this thread cannot.
+	 */
 	uint64_t (*heartbeat)(void *host);
 	void (*notice)(void *host, const char *text);
 };
 
 /* What only the host knows. */
 struct member_facts {
-	bool is_async, is_primary, is_loading, has_data;
+	bool is_async, is_primary, is_loading, has_data, has_replicas;
 	uint64_t offset, priority, timeout_ms;
 };
 
@@ -47,6 +50,10 @@ struct member_outlook {
 	uint64_t lease_until_ms; /* until then it may run commands */
 	enum member_service without_lease, writes;
 	uint64_t epoch, member_count, voter_count;
+	uint64_t group;
+	bool is_async, is_standing;
+	bool is_heir;  /* it won its last election as a member of the set */
+	uint64_t news; /* rises when it has something to tell the voters */
 };
 
 struct member;
@@ -62,6 +69,23 @@ uint64_t member_tick(struct member *member, const struct member_facts *facts, ui
 /* Answers a voter. Returns -EPROTO for bytes that no voter of this version sends. */
 int member_poll(struct member *member, struct span request, uint64_t now_ms, struct buffer *reply);
 
+/* What a cluster tells a member. */
+struct member_shard {
+	uint64_t group; /* not 0. A member that is given another forgets all that it knew */
+	bool has_stock, never_stands;
+	struct roster voters; /* the seats that the record is to list */
+};
+
+/*
+ * In a cluster the member speaks first, and each voter answers with a poll. It reports only while
+ * its host is ticking it.
+ */
+void member_place(struct member *member, const struct member_shard *shard, uint64_t now_ms);
+bool member_report(const struct member *member, uint64_t now_ms, struct buffer *out);
+int member_hear(struct member *member, struct span request, uint64_t now_ms);
+/* The newest that it has seen or proposed. */
+const struct group_record *member_record(const struct member *member);
+
 /* Whether the host is still to carry out `promote`; if so it leads from this call on. */
 bool member_promoted(struct member *member, uint64_t now_ms);
 /* The node is about to follow another. */
@@ -73,6 +97,7 @@ int member_stand(struct member *member, bool forced, uint64_t now_ms);
 struct member_ticket {
 	struct party party;
 	uint64_t epoch, lease_ms;
+	bool is_briefed; /* the host's own */
 };
 
 int member_welcome(struct member *member, struct span greeting, uint64_t now_ms,
@@ -88,5 +113,7 @@ void member_greet(struct member *member, struct buffer *greeting);
 bool member_may_follow(struct member *member, struct span answer, uint64_t now_ms);
 bool member_may_discard(struct member *member); /* before a full synchronisation */
 void member_synchronised(struct member *member, uint64_t now_ms);
+/* In a cluster a full copy is whole only with the primary's word on slots, which follows it. */
+void member_briefed(struct member *member, uint64_t now_ms);
 bool member_may_acknowledge(struct member *member, uint64_t now_ms);
 void member_unlinked(struct member *member);

@@ -38,7 +38,13 @@ struct member {
 	void *host;
 	struct random random;
 	struct member_facts facts;
+	struct member_shard shard; /* zeroed outside a cluster */
 	struct member_outlook outlook;
+	uint64_t ticked_ms;
+	struct {
+		struct status status;
+		struct stamp stamp;
+	} gist; /* of its status, as of the last news */
 
 	struct party self;
 	bool expects_voters;
@@ -78,6 +84,11 @@ static inline uint64_t member_lease_ms(const struct member *member)
 	return LEASE_TIMEOUTS * member->facts.timeout_ms;
 }
 
+static inline bool member_is_async(const struct member *member)
+{
+	return member->facts.is_async || member->shard.has_stock;
+}
+
 static inline bool member_is_ready(const struct member *member)
 {
 	return !member->is_discarding && !member->facts.is_loading;
@@ -86,6 +97,7 @@ static inline bool member_is_ready(const struct member *member)
 void member_notice(struct member *member, const char *format, ...) PRINTF_LIKE(2);
 /* Takes every step that is due, and brings the outlook up to date. */
 void member_advance(struct member *member, uint64_t now_ms);
+struct status member_status(const struct member *member);
 /* It can no longer be counted on for the writes that it has acknowledged. */
 void member_take_new_id(struct member *member);
 
@@ -115,6 +127,10 @@ struct roster reports_passing(const struct member *member, report_test *test, ui
 struct poll reports_summary(const struct member *member, uint64_t now_ms);
 /* Whether `newest` is the member's own, and on a majority. */
 enum majority reports_have_stored(const struct member *member, uint64_t now_ms);
+
+void greeting_write(const struct member *member, struct member_greeting ours, struct buffer *out);
+/* A node of another shard is taken for one that has no id and leads no epoch. */
+bool greeting_read(const struct member *member, struct span bytes, struct member_greeting *theirs);
 
 void candidate_stand(struct member *member, bool forced, uint64_t now_ms);
 void candidate_advance(struct member *member, const struct poll *summary, uint64_t now_ms);

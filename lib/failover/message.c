@@ -8,8 +8,9 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "words are copied as t
 static const size_t field_bytes[] = {
 	[MESSAGE_POLL] = sizeof(struct poll),
 	[MESSAGE_STATUS] = sizeof(struct status),
-	[MESSAGE_GREETING] = sizeof(struct member_greeting),
+	[MESSAGE_GREETING] = offsetof(struct member_greeting, group),
 	[MESSAGE_VOTER_STATE] = sizeof(struct voter_state),
+	[MESSAGE_SHARD_GREETING] = sizeof(struct member_greeting),
 };
 
 static void put(struct buffer *out, const void *from, size_t len)

@@ -57,6 +57,7 @@ struct member_greeting {
 	struct party party;
 	uint64_t epoch; /* from a primary, the one that it leads, or 0 */
 	uint64_t lease_ms, has_data;
+	uint64_t group; /* only in MESSAGE_SHARD_GREETING */
 };
 
 /* What a voter keeps on disk, besides the record that it has accepted. */
@@ -70,6 +71,7 @@ enum message_kind {
 	MESSAGE_STATUS,
 	MESSAGE_GREETING,
 	MESSAGE_VOTER_STATE,
+	MESSAGE_SHARD_GREETING,
 };
 
 /* `fields` is the kind's struct. A greeting's record is NULL. */

@@ -168,12 +168,17 @@ static bool knows_earlier_group(const struct voter *voter)
 static const struct peer *founder(const struct voter *voter, uint64_t now_ms)
 {
 	const struct peer *primary = voter_peer(voter, voter->primary_seat);
+	/* Until there is a record, a cluster replaces a primary by Redis's election. */
+	bool defers = voter->view.in_cluster && voter->view.primary_down;
 
 	if (voter->stock || !peer_is_fresh(primary, now_ms))
 		return NULL;
-	if (!voter->newest.stamp.epoch && knows_earlier_group(voter))
-		return best_survivor(voter, now_ms);
-	return primary->status.flags & STATUS_PRIMARY ? primary : NULL;
+	if (voter->newest.stamp.epoch || !knows_earlier_group(voter))
+		return primary->status.flags & STATUS_PRIMARY && !defers ? primary : NULL;
+	/* A cluster's voters change, so the record may be with others. */
+	if (voter->view.in_cluster && voter_live_nodes(voter, now_ms) < voter->view.node_count)
+		return NULL;
+	return best_survivor(voter, now_ms);
 }
 
 static bool is_headless(const struct voter *voter, uint64_t now_ms)
@@ -186,7 +191,8 @@ static bool is_headless(const struct voter *voter, uint64_t now_ms)
 /* The group's first primary has died before there was any record. */
 static bool is_orphaned(const struct voter *voter, uint64_t now_ms)
 {
-	return !voter->newest.stamp.epoch && !voter->stock && voter->view.primary_down &&
+	return !voter->newest.stamp.epoch && !voter->stock && !voter->view.in_cluster &&
+	       voter->view.primary_down &&
 	       !peer_is_fresh(voter_peer(voter, voter->primary_seat), now_ms) &&
 	       !knows_earlier_group(voter);
 }
@@ -223,7 +229,9 @@ struct nomination voter_nominate(struct voter *voter, uint64_t now_ms)
 	if (!voter->headless_since_ms)
 		voter->headless_since_ms = now_ms;
 
-	uint64_t due_ms = voter->headless_since_ms + voter->view.down_after_ms + LEADER_GRACE_MS;
+	bool is_urgent = voter->view.in_cluster && voter->view.primary_down;
+	uint64_t due_ms = voter->headless_since_ms +
+			  (is_urgent ? 0 : voter->view.down_after_ms + LEADER_GRACE_MS);
 
 	if (now_ms < due_ms)
 		return (struct nomination){ 0 };

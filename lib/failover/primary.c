@@ -65,11 +65,14 @@ bool follower_is_late(const struct member *member, const struct follower *follow
 }
 
 /* A replica that has applied a heartbeat did so after it was sent: the lease counts from then. */
-static void send_heartbeat(struct member *member, uint64_t now_ms)
+static bool send_heartbeat(struct member *member, uint64_t now_ms)
 {
 	uint64_t shortest_lease_ms = member_lease_ms(member);
+	uint64_t position = member->ops->heartbeat(member->host);
 
-	member->heartbeat_position = member->ops->heartbeat(member->host);
+	if (!position)
+		return false;
+	member->heartbeat_position = position;
 	for (unsigned i = 0; i < member->follower_count; i++) {
 		struct follower *follower = &member->followers[i];
 
@@ -82,6 +85,7 @@ static void send_heartbeat(struct member *member, uint64_t now_ms)
 		}
 	}
 	member->heartbeat_ms = now_ms + MAX(1, shortest_lease_ms / HEARTBEATS_PER_LEASE);
+	return true;
 }
 
 static void heed_followers(struct member *member)
@@ -146,10 +150,8 @@ static void hand_over(struct member *member, uint64_t successor, uint64_t now_ms
 void primary_advance(struct member *member, const struct poll *summary, uint64_t now_ms)
 {
 	if (member->follower_count && now_ms >= member->heartbeat_ms &&
-	    !(member->drain_until_ms && member->drain_position)) {
-		send_heartbeat(member, now_ms);
+	    !(member->drain_until_ms && member->drain_position) && send_heartbeat(member, now_ms))
 		member->drain_position = member->heartbeat_position;
-	}
 	proposal_advance(member, summary, now_ms);
 	heed_followers(member);
 	hand_over(member, summary->successor, now_ms);
@@ -170,18 +172,18 @@ int member_welcome(struct member *member, struct span greeting, uint64_t now_ms,
 					.epoch = member->is_leading ? member->epoch : 0,
 					.has_data = member->facts.has_data };
 
-	if (!message_read(greeting, MESSAGE_GREETING, &theirs, NULL))
+	if (!greeting_read(member, greeting, &theirs))
 		return -EPROTO;
 	*ticket = (struct member_ticket){ theirs.party, ours.epoch, theirs.lease_ms };
 	if (!member->newest.stamp.epoch && theirs.has_data && theirs.epoch > member->epoch)
 		member->outranked_until_ms = now_ms + UINT64_C(10) * FRESH_MS;
-	message_write(answer, MESSAGE_GREETING, &ours, NULL);
+	greeting_write(member, ours, answer);
 	return 0;
 }
 
 static bool is_current(const struct member *member, const struct member_ticket *ticket)
 {
-	return member->is_leading && ticket->epoch == member->epoch;
+	return member->is_leading && ticket->party.id && ticket->epoch == member->epoch;
 }
 
 void member_acknowledged(struct member *member, const struct member_ticket *ticket,

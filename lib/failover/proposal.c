@@ -63,12 +63,20 @@ static bool change_members(struct member *member, struct group_record *next, uin
 	return changed;
 }
 
-static bool holds_seat(const struct roster *roster, uint64_t seat)
+static bool is_wanted(const struct member *member, struct party voter)
 {
-	for (unsigned i = 0; i < roster->count; i++)
-		if (roster->parties[i].seat == seat)
-			return true;
-	return false;
+	return !member->shard.group || roster_has_seat(&member->shard.voters, voter.seat);
+}
+
+/* A cluster's voter that is no longer chosen goes once its successor is listed. */
+static bool may_retire(const struct member *member, const struct roster *voters, struct party voter,
+		       uint64_t now_ms)
+{
+	struct roster rest = *voters;
+
+	roster_remove(&rest, voter.id);
+	return !is_wanted(member, voter) && voters->count > member->shard.voters.count &&
+	       reports_majority(member, &rest, report_is_fresh, now_ms) == MAJORITY_TRUE;
 }
 
 bool proposal_add_voter(const struct member *member, struct roster *voters, uint64_t now_ms)
@@ -77,7 +85,7 @@ bool proposal_add_voter(const struct member *member, struct roster *voters, uint
 
 	for (unsigned i = 0; i < present.count; i++)
 		if (!roster_has(voters, present.parties[i].id) &&
-		    roster_add(voters, present.parties[i]))
+		    is_wanted(member, present.parties[i]) && roster_add(voters, present.parties[i]))
 			return true;
 	return false;
 }
@@ -95,10 +103,13 @@ static bool change_voters(const struct member *member, const struct poll *summar
 		return true;
 	for (unsigned i = 0; i < voters->count; i++) {
 		struct party voter = voters->parties[i];
+		bool is_silent = !roster_has(&present, voter.id);
+		bool is_forgotten = member->shard.group
+					    ? may_retire(member, voters, voter, now_ms)
+					    : is_silent && present.count >= 2 &&
+						      summary->voter_count <= present.count;
 
-		if (!roster_has(&present, voter.id) &&
-		    (holds_seat(&present, voter.seat) ||
-		     (present.count >= 2 && summary->voter_count <= present.count))) {
+		if (is_forgotten || (is_silent && roster_has_seat(&present, voter.seat))) {
 			roster_remove(voters, voter.id);
 			return true;
 		}

@@ -4,6 +4,27 @@
 /* Clocks may differ in rate by up to a tenth. */
 #define DRIFT_DIVISOR 10
 
+static enum message_kind greeting_kind(const struct member *member)
+{
+	return member->shard.group ? MESSAGE_SHARD_GREETING : MESSAGE_GREETING;
+}
+
+void greeting_write(const struct member *member, struct member_greeting ours, struct buffer *out)
+{
+	ours.group = member->shard.group;
+	message_write(out, greeting_kind(member), &ours, NULL);
+}
+
+bool greeting_read(const struct member *member, struct span bytes, struct member_greeting *theirs)
+{
+	theirs->group = 0;
+	if (!message_read(bytes, greeting_kind(member), theirs, NULL))
+		return false;
+	if (theirs->group != member->shard.group)
+		*theirs = (struct member_greeting){ .has_data = theirs->has_data };
+	return true;
+}
+
 void member_greet(struct member *member, struct buffer *greeting)
 {
 	struct member_greeting ours = { member->self, member->epoch, member_lease_ms(member),
@@ -11,7 +32,7 @@ void member_greet(struct member *member, struct buffer *greeting)
 
 	member->link_lease_ms = ours.lease_ms;
 	member->link_party = member->self;
-	message_write(greeting, MESSAGE_GREETING, &ours, NULL);
+	greeting_write(member, ours, greeting);
 }
 
 static bool is_worthy(const struct member *member, const struct member_greeting *primary)
@@ -26,7 +47,7 @@ bool member_may_follow(struct member *member, struct span answer, uint64_t now_m
 {
 	struct member_greeting primary;
 
-	if (!message_read(answer, MESSAGE_GREETING, &primary, NULL))
+	if (!greeting_read(member, answer, &primary))
 		primary = (struct member_greeting){ .has_data = true };
 	if (member->outlook.is_guarded && !is_worthy(member, &primary)) {
 		if (!member->has_refused)
@@ -58,9 +79,15 @@ bool member_may_discard(struct member *member)
 
 void member_synchronised(struct member *member, uint64_t now_ms)
 {
-	member->is_discarding = false;
+	member->is_discarding &= member->shard.group && member->link_epoch;
 	member->is_copy = true;
 	member->data_epoch = member->outlook.is_guarded ? member->link_epoch : 0;
+	member_advance(member, now_ms);
+}
+
+void member_briefed(struct member *member, uint64_t now_ms)
+{
+	member->is_discarding = false;
 	member_advance(member, now_ms);
 }
 

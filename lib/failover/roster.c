@@ -18,6 +18,14 @@ int roster_find(const struct roster *roster, uint64_t id)
 	return -1;
 }
 
+bool roster_has_seat(const struct roster *roster, uint64_t seat)
+{
+	for (unsigned i = 0; i < roster->count; i++)
+		if (roster->parties[i].seat == seat)
+			return true;
+	return false;
+}
+
 bool roster_add(struct roster *roster, struct party party)
 {
 	if (roster->count == ROSTER_MAX)

@@ -34,6 +34,7 @@ uint64_t seat_of(const char *address);
 
 /* The party's place, or -1. */
 int roster_find(const struct roster *roster, uint64_t id);
+bool roster_has_seat(const struct roster *roster, uint64_t seat);
 /* Returns false if it is full. */
 bool roster_add(struct roster *roster, struct party party);
 void roster_remove(struct roster *roster, uint64_t id);

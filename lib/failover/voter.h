@@ -26,6 +26,7 @@ struct voter_view {
 	const char *primary;	 /* the node that the host names to clients */
 	bool primary_down;	 /* by a quorum */
 	bool stock;		 /* some node or voter of the group does not speak this protocol */
+	bool in_cluster; /* no failover has a leader, and one voter may be all that there is */
 	unsigned quorum;
 	unsigned voter_count, node_count; /* all that it knows, with itself and the primary */
 	uint64_t down_after_ms;

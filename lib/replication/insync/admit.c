@@ -5,6 +5,7 @@
 #define ERROR_NOT_SERVING "MASTERDOWN This node cannot be sure that it is the primary."
 /* Sentinels take MASTERDOWN for a sign of life. */
 #define ERROR_FENCED "NOQUORUM This node cannot be sure that it is the primary."
+#define ERROR_CLUSTER_DOWN "CLUSTERDOWN The cluster is down"
 
 static struct insync_worker *lcore_of(const struct worker *worker)
 {
@@ -24,6 +25,22 @@ static bool has_lease(const struct call *call)
 	       atomic_load_explicit(&insync_of(call->node)->lease_until_ms, memory_order_acquire);
 }
 
+/* Tools decide where a slot belongs by what these say, and its next primary must know the rest. */
+static uint32_t access_to_slots(const char *name)
+{
+	static const char *const changes[] = { "cluster|setslot",	"cluster|addslots",
+					       "cluster|addslotsrange", "cluster|delslots",
+					       "cluster|delslotsrange", "cluster|flushslots" };
+
+	for (size_t i = 0; i < COUNT_OF(changes); i++)
+		if (strcmp(name, changes[i]) == 0)
+			return CMD_WRITE;
+	return strcmp(name, "cluster|countkeysinslot") == 0 ||
+			       strcmp(name, "cluster|getkeysinslot") == 0
+		       ? CMD_READ
+		       : 0;
+}
+
 /* CMD_READ and CMD_WRITE, for a command whose row has neither. */
 static NOINLINE uint32_t hidden_access(const struct call *call)
 {
@@ -31,6 +48,8 @@ static NOINLINE uint32_t hidden_access(const struct call *call)
 
 	if (call->command->categories & ACL_SCRIPTING && call->command->keys[0].flags)
 		return call_command_flags(call) & CMD_MAY_REPLICATE ? CMD_WRITE : CMD_READ;
+	if (call->command->parent)
+		return insync_of(call->node)->cluster ? access_to_slots(call->command->name) : 0;
 	if (!(call->session->flags & SESSION_IN_MULTI) || !span_is(call->argv[0], "exec"))
 		return 0;
 	if (call->session->facts.queued_writes)
@@ -51,7 +70,7 @@ static NOINLINE enum verdict admit_dataless(struct call *call)
 {
 	const struct insync *state = insync_of(call->node);
 
-	if (state->is_fenced && span_is(call->argv[0], "ping") &&
+	if (state->is_fenced && !state->cluster && span_is(call->argv[0], "ping") &&
 	    !(call->session->flags & SESSION_SUBSCRIBED))
 		return turn_away(call, SERVICE_REFUSED, ERROR_FENCED);
 	/* An agent's hello stays out of a history that a successor is about to continue. */
@@ -98,7 +117,8 @@ enum verdict insync_admit(struct call *call)
 	if (UNLIKELY(!has_lease(call)))
 		return access & CMD_WRITE && state->replica_count >= 0 && !state->is_fenced
 			       ? turn_away(call, state->without_lease, ERROR_NO_REPLICAS)
-			       : turn_away(call, state->without_lease, ERROR_NOT_SERVING);
+			       : turn_away(call, state->without_lease,
+					   state->cluster ? ERROR_CLUSTER_DOWN : ERROR_NOT_SERVING);
 	if (access & CMD_WRITE && UNLIKELY(state->writes != SERVICE_OPEN))
 		return turn_away(call, state->writes, ERROR_NO_REPLICAS);
 	choose_wait(call, access);
@@ -120,8 +140,17 @@ void insync_settle(struct call *call)
 	lcore->owes_heartbeat = true;
 }
 
+/* Upkeep waits for a long command to end, and in a cluster no voter's poll comes in its place. */
+static NOINLINE void stay_in_touch(struct worker *worker)
+{
+	if (insync_of(worker->node)->cluster && insync_now_ms() >= lcore_of(worker)->tick_ms)
+		lcore_of(worker)->tick_ms = insync_refresh(worker);
+}
+
 void insync_burst(struct worker *worker)
 {
+	if (UNLIKELY(worker->depth || worker->node->busy) && worker->index == LINK_LCORE)
+		stay_in_touch(worker);
 	if (!lcore_of(worker)->owes_heartbeat)
 		return;
 	lcore_of(worker)->owes_heartbeat = false;

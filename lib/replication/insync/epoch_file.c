@@ -8,6 +8,7 @@
 #include "replication/insync/state.h"
 
 #define PREFIX "data-epoch "
+#define GROUP_PREFIX "group " /* in a cluster, each shard counts its own epochs */
 #define MARK_TEXT "# The node is in a group with lossless failover, and serves only when elected.\n"
 
 struct save {
@@ -32,14 +33,22 @@ static struct buffer mark_path(const struct node *node)
 	return path;
 }
 
-static bool parse(struct span text, uint64_t *epoch)
+static bool take_number(struct span *text, const char *prefix, uint64_t *number)
 {
 	struct config_line line;
-	size_t len = strlen(PREFIX);
+	size_t len = strlen(prefix);
 
-	return config_text_next(&text, &line) && line.content.len > len &&
-	       memcmp(line.content.data, PREFIX, len) == 0 &&
-	       integer_parse_unsigned(span_skip(line.content, len), epoch);
+	return config_text_next(text, &line) && line.content.len > len &&
+	       memcmp(line.content.data, prefix, len) == 0 &&
+	       integer_parse_unsigned(span_skip(line.content, len), number);
+}
+
+static bool parse(struct span text, struct insync *state)
+{
+	bool has_epoch = take_number(&text, PREFIX, &state->saved_epoch);
+
+	take_number(&text, GROUP_PREFIX, &state->saved_group);
+	return has_epoch;
 }
 
 int epoch_file_load(struct node *node, struct buffer *error)
@@ -48,7 +57,7 @@ int epoch_file_load(struct node *node, struct buffer *error)
 	int result = config_text_load(path.data, &text);
 
 	insync_of(node)->is_marked = *config_path(node->config) && access(mark.data, F_OK) == 0;
-	if (!result && !parse(buffer_span(&text), &insync_of(node)->saved_epoch))
+	if (!result && !parse(buffer_span(&text), insync_of(node)))
 		result = -EBADMSG;
 	if (result == -ENOENT)
 		result = 0;
@@ -79,13 +88,15 @@ static void write_file(void *argument)
 	mem_free(save);
 }
 
-void epoch_file_save(struct node *node, uint64_t epoch)
+void epoch_file_save(struct node *node, uint64_t epoch, uint64_t group)
 {
 	struct save *save = mem_alloc(sizeof(*save));
 
 	*save = (struct save){ .path = epoch_path(node), .advice = "" };
 	if (epoch)
 		buffer_printf(&save->text, PREFIX "%" PRIu64 "\n", epoch);
+	if (epoch && group)
+		buffer_printf(&save->text, GROUP_PREFIX "%" PRIu64 "\n", group);
 	insync_of(node)->saved_epoch = epoch;
 	background_run(insync_of(node)->saver, write_file, save);
 }

@@ -86,9 +86,7 @@ static int apply_ack(void *context, UNUSED struct buffer *error)
 
 	if (node->is_replica)
 		replication_drop_link(node);
-	insync_enter(node->workers[LINK_LCORE]);
-	insync_tick(node);
-	insync_leave(node);
+	insync_refresh(node->workers[LINK_LCORE]);
 	return 0;
 }
 
@@ -97,8 +95,8 @@ static const char *const ack_names[] = { "sync", "async", NULL };
 #define SETTINGS_OWNER struct insync
 static const struct setting settings[] = {
 	SETTING_ENUM("replica-ack", ack, .choices = ack_names, .apply = apply_ack,
-		     .help = "In a group with agents, whether replies wait for the in-sync set, so "
-			     "that failover loses nothing"),
+		     .help = "With agents or in a cluster, whether replies wait for the in-sync "
+			     "set, so that failover loses nothing"),
 	SETTING_INT(
 		"replica-ack-timeout", timeout_ms, .min = 10, .max = 60000, .initial = 250,
 		.help = "Milliseconds that a write waits for a replica before that is dropped from "
@@ -161,35 +159,49 @@ static uint64_t upkeep(struct worker *worker)
 
 	uint64_t due_ns = insync_of(worker->node)->is_new ? await_voters(worker->node) : UINT64_MAX;
 
-	if (!insync_is_guarded(worker->node))
+	if (!insync_is_guarded(worker->node) && !insync_of(worker->node)->cluster)
 		return due_ns;
-	insync_enter(worker);
+	return insync_refresh(worker) * NS_PER_MS;
+}
 
-	uint64_t next_ms = insync_tick(worker->node);
+static void make_member(struct insync *state, uint64_t data_epoch, bool expects_voters)
+{
+	uint64_t seed;
 
-	insync_leave(worker->node);
-	return next_ms * NS_PER_MS;
+	random_secret(&seed, sizeof(seed));
+	member_destroy(state->member);
+	state->member = member_create(&insync_member_ops, state, seed, data_epoch, expects_voters);
+}
+
+void insync_join_cluster(struct node *node, const struct insync_cluster *cluster, uint64_t group,
+			 bool expects_voters)
+{
+	struct insync *state = insync_of(node);
+
+	if (state->saved_epoch && state->saved_group != group)
+		epoch_file_save(node, 0, 0);
+	make_member(state, state->saved_epoch, expects_voters);
+	member_place(state->member, &(struct member_shard){ group }, insync_now_ms());
+	state->is_new = false;
+	insync_refresh(node->workers[LINK_LCORE]);
+	node_listen(node, FEATURE_INSYNC, HOOKS_ADMIT, state->is_guarded);
+	state->cluster = cluster;
 }
 
 static int start(struct node *node, struct buffer *error)
 {
 	struct insync *state = insync_of(node);
 	int result = epoch_file_load(node, error);
-	uint64_t seed;
 
 	if (result)
 		return result;
-	random_secret(&seed, sizeof(seed));
 	pthread_mutex_init(&state->mutex, NULL);
 	state->node = node;
 	state->saver = background_start("epoch");
-	state->member = member_create(&insync_member_ops, state, seed, state->saved_epoch,
-				      state->expects_voters || state->is_marked);
+	make_member(state, state->saved_epoch, state->expects_voters || state->is_marked);
 	state->is_new = state->voter_wait_ms && state->ack == REPLICA_ACK_SYNC;
 	node_listen(node, FEATURE_INSYNC, HOOKS_ADMIT, state->is_new);
-	insync_enter(node->workers[LINK_LCORE]);
-	insync_tick(node);
-	insync_leave(node);
+	insync_refresh(node->workers[LINK_LCORE]);
 	return 0;
 }
 

@@ -19,7 +19,9 @@ static void resign(void *host)
 
 static uint64_t heartbeat(void *host)
 {
-	return journal_announce(((struct insync *)host)->worker, &SPAN("PING"), 1).position;
+	struct worker *worker = ((struct insync *)host)->worker;
+
+	return worker ? journal_announce(worker, &SPAN("PING"), 1).position : 0;
 }
 
 static void notice(UNUSED void *host, const char *text)
@@ -42,11 +44,17 @@ static bool holds_unsafe_reply(struct session *session)
 	return gate_is_holding(&session->gate);
 }
 
-/* A client that is closed asks where the primary is now. The voters and `caller` may stay. */
+/*
+ * A client that is closed asks where the primary is now; in a cluster it is told. The voters and
+ * `caller` may stay.
+ */
 static void close_clients(struct node *node, bool all, const struct session *caller)
 {
+	bool redirects = insync_of(node)->cluster;
 	struct session *session;
 
+	all &= !redirects ||
+	       node->safe_positions[GATE_REPLICAS] < log_end(journal_of(node)->log).position;
 	for (unsigned i = 0; i < node->worker_count; i++) {
 		TAILQ_FOREACH(session, &node->workers[i]->sessions, link) {
 			if (session->replay || session->flags & (SESSION_REPLICA | SESSION_UNGATED))
@@ -55,7 +63,7 @@ static void close_clients(struct node *node, bool all, const struct session *cal
 			if (holds_unsafe_reply(session) ||
 			    (all && session->flags & SESSION_BLOCKED))
 				session_abort(session);
-			else if (all && session != caller)
+			else if (all && !redirects && session != caller)
 				session_close(session);
 		}
 	}
@@ -97,6 +105,8 @@ static void do_duties(struct call *call)
 	if (promoted || duties & DUTY_RESIGN)
 		replication_drop_replicas(node);
 	insync_leave(node);
+	if (promoted && state->cluster)
+		state->cluster->promoted(call);
 }
 
 static bool run_chore(struct call *call, struct chore *chore)
@@ -128,6 +138,16 @@ struct member *insync_enter(struct worker *worker)
 
 	pthread_mutex_lock(&state->mutex);
 	state->worker = worker;
+	return state->member;
+}
+
+struct member *insync_visit(struct node *node, uint64_t *now_ms)
+{
+	struct insync *state = insync_of(node);
+
+	pthread_mutex_lock(&state->mutex);
+	state->worker = NULL;
+	*now_ms = insync_now_ms();
 	return state->member;
 }
 
@@ -181,10 +201,17 @@ void insync_leave(struct node *node)
 		worker_post_chore(node->workers[LINK_LCORE], &state->chore);
 	}
 	if (epoch != state->saved_epoch)
-		epoch_file_save(node, epoch);
-	if (state->is_marked != (outlook->is_guarded && !state->expects_voters))
+		epoch_file_save(node, epoch, outlook->group);
+	if (state->is_marked != (outlook->is_guarded && !state->expects_voters && !state->cluster))
 		member_mark_save(node, !state->is_marked);
+
+	bool stirs = state->cluster && state->worker && state->news != outlook->news;
+
+	if (stirs)
+		state->news = outlook->news;
 	pthread_mutex_unlock(&state->mutex);
+	if (stirs)
+		state->cluster->stirred(node);
 }
 
 static bool has_keys(const struct node *node)
@@ -204,6 +231,7 @@ uint64_t insync_tick(struct node *node)
 		.is_primary = !node->is_replica,
 		.is_loading = persist_is_loading(node),
 		.has_data = has_keys(node),
+		.has_replicas = replication->good_count,
 		.offset = log_end(journal_of(node)->log).offset,
 		.priority = replication->settings.priority,
 		.timeout_ms = state->timeout_ms,
@@ -212,4 +240,14 @@ uint64_t insync_tick(struct node *node)
 	if (replication->link.state < LINK_ANSWERED)
 		member_unlinked(state->member);
 	return member_tick(state->member, &facts, insync_now_ms());
+}
+
+uint64_t insync_refresh(struct worker *worker)
+{
+	insync_enter(worker);
+
+	uint64_t next_ms = insync_tick(worker->node);
+
+	insync_leave(worker->node);
+	return next_ms;
 }

@@ -37,11 +37,13 @@ void insync_welcome(struct call *call, struct span greeting, struct member_ticke
 	buffer_free(&answer);
 }
 
-void insync_acknowledged(struct session *session, const struct member_ticket *ticket,
-			 uint64_t position)
+void insync_acknowledged(struct session *session, struct member_ticket *ticket, uint64_t position)
 {
 	if (!ticket->party.id || insync_replica_count(session->worker->node) < 0)
 		return;
+	if (UNLIKELY(!ticket->is_briefed) && insync_of(session->worker->node)->cluster)
+		insync_of(session->worker->node)->cluster->brief(session->worker);
+	ticket->is_briefed = true;
 
 	struct member *member = insync_enter(session->worker);
 

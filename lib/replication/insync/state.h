@@ -21,6 +21,7 @@ struct insync {
 	int ack; /* enum replica_ack */
 	int64_t timeout_ms, voter_wait_ms;
 	bool expects_voters;
+	const struct insync_cluster *cluster; /* NULL outside one */
 
 	/* Copies of the outlook, for any lcore. They change rarely, or once in a heartbeat. */
 	_Atomic uint64_t lease_until_ms;
@@ -32,11 +33,11 @@ struct insync {
 	_Alignas(CACHE_LINE_BYTES) pthread_mutex_t mutex; /* guards the rest */
 	struct member *member;
 	struct node *node;
-	struct worker *worker; /* that holds the mutex */
+	struct worker *worker; /* that holds the mutex; NULL for a cluster's visit */
 	unsigned duties;
 	struct chore chore;
 	bool is_chore_posted, keeps_data, is_handing_over, is_marked;
-	uint64_t saved_epoch, new_until_ms;
+	uint64_t saved_epoch, saved_group, new_until_ms, news;
 	struct background *saver;
 };
 
@@ -46,6 +47,7 @@ struct insync_worker {
 	uint64_t monotonic_ms;
 	struct session *session; /* whose running command has to reach the replicas */
 	uint64_t written_position;
+	uint64_t tick_ms; /* when the member is next due, under a long command */
 	bool owes_heartbeat;
 };
 
@@ -63,11 +65,12 @@ static inline uint64_t insync_now_ms(void)
 
 extern const struct member_ops insync_member_ops;
 
-/* Around any call to the member. Leaving carries out its outlook. */
+/* Before any call to the member. insync_leave() carries out its outlook. */
 struct member *insync_enter(struct worker *worker);
-void insync_leave(struct node *node);
 /* Between those: brings the member's facts up to date. Returns when to do so again. */
 uint64_t insync_tick(struct node *node);
+/* The same, with entering and leaving. */
+uint64_t insync_refresh(struct worker *worker);
 
 /* admit.c */
 
@@ -79,6 +82,6 @@ void insync_burst(struct worker *worker);
 
 int epoch_file_load(struct node *node, struct buffer *error);
 /* In the background. Epoch 0 removes the file. */
-void epoch_file_save(struct node *node, uint64_t epoch);
+void epoch_file_save(struct node *node, uint64_t epoch, uint64_t group);
 /* Likewise makes or removes the mark beside the config file. */
 void member_mark_save(struct node *node, bool is_member);
