@@ -9,6 +9,7 @@ extern const struct feature blocking_feature;
 extern const struct feature connection_feature;
 extern const struct feature debug_feature;
 extern const struct feature eviction_feature;
+extern const struct feature defrag_feature;
 extern const struct feature expiry_feature;
 extern const struct feature geo_feature;
 extern const struct feature hash_feature;

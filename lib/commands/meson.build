@@ -2,9 +2,9 @@
 command_sources = []
 command_needs = [dispatch, types]
 foreach family : [
-  'acl', 'bitmap', 'blocking', 'connection', 'debug', 'eviction', 'expiry', 'geo', 'hash',
-  'hotkeys', 'hyperloglog', 'key', 'latency', 'list', 'monitor', 'notify', 'pubsub', 'server',
-  'set', 'slowlog', 'sort', 'stream', 'string', 'tracking', 'transaction', 'zset',
+  'acl', 'bitmap', 'blocking', 'connection', 'debug', 'defrag', 'eviction', 'expiry', 'geo',
+  'hash', 'hotkeys', 'hyperloglog', 'key', 'latency', 'list', 'monitor', 'notify', 'pubsub',
+  'server', 'set', 'slowlog', 'sort', 'stream', 'string', 'tracking', 'transaction', 'zset',
 ]
   subdir(family)
 endforeach

@@ -107,13 +107,7 @@ const struct setting config_foreign_rows[] = {
 	FLAG("lua-replicate-commands", true, HIDDEN),
 
 	/* Memory and encodings */
-	FLAG("activedefrag", false, FIXED),
-	RANGE("active-defrag-cycle-max", 25, 1, 99),
-	RANGE("active-defrag-cycle-min", 1, 1, 99),
-	BYTES("active-defrag-ignore-bytes", 100 * MIB, .min = 1),
 	RANGE("active-defrag-max-scan-fields", 1000, 1, INT64_MAX),
-	RANGE("active-defrag-threshold-lower", 10, 0, 1000),
-	RANGE("active-defrag-threshold-upper", 100, 0, 1000),
 	RANGE("active-expire-effort", 1, 1, 10),
 	FLAG("activerehashing", true),
 	COUNT("array-slice-size", 4096),

@@ -29,6 +29,7 @@ static const struct feature *const features[FEATURE_COUNT] = {
 	[FEATURE_MONITOR] = &monitor_feature,
 	[FEATURE_NOTIFY] = &notify_feature,
 	[FEATURE_EXPIRY] = &expiry_feature,
+	[FEATURE_DEFRAG] = &defrag_feature,
 	[FEATURE_SNAPSHOT] = &snapshot_feature,
 	[FEATURE_AOF] = &aof_feature,
 	[FEATURE_SENTINEL] = &sentinel_feature,
