@@ -47,17 +47,19 @@ def lcores_setting(count):
 
 
 @contextlib.contextmanager
-def reserved_port():
-    """A free port that no other test run is given until the context ends."""
-    for port in random.SystemRandom().sample(TEST_PORTS, 100):
-        with socket.socket(socket.AF_UNIX) as claim:
+def reserved_port(count=1):
+    """The first of some free, adjacent ports. No other test run gets them within the context."""
+    for first in random.SystemRandom().sample(TEST_PORTS[:-count], 100):
+        with contextlib.ExitStack() as claims:
             try:
-                claim.bind(f"\0shrike-test-port-{port}")
-                with socket.socket() as probe:
-                    probe.bind(("", port))
+                for port in range(first, first + count):
+                    claim = claims.enter_context(socket.socket(socket.AF_UNIX))
+                    claim.bind(f"\0shrike-test-port-{port}")
+                    with socket.socket() as probe:
+                        probe.bind(("", port))
             except OSError:
                 continue
-            yield port
+            yield first
             return
     raise RuntimeError("found no free port")
 
@@ -134,8 +136,8 @@ class Server:
     def log(self):
         return self.log_path.read_text(errors="replace")
 
-    def connect(self, timeout=REPLY_TIMEOUT_SECONDS):
-        connection = socket.create_connection((self.host, self.port), timeout)
+    def connect(self, timeout=REPLY_TIMEOUT_SECONDS, port=None):
+        connection = socket.create_connection((self.host, port or self.port), timeout)
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         tls = getattr(self, "server", self).tls
         return secure(connection, tls.context()) if tls else connection
