@@ -21,7 +21,7 @@ static struct buffer epoch_path(const struct node *node)
 {
 	struct buffer path = { 0 };
 
-	buffer_printf(&path, "shrike-%" PRId64 ".epoch", node->identity.port);
+	buffer_printf(&path, "shrike-%" PRId64 ".epoch", node_main_port(node));
 	return path;
 }
 
@@ -29,7 +29,7 @@ static struct buffer mark_path(const struct node *node)
 {
 	struct buffer path = { 0 };
 
-	buffer_printf(&path, "%s.member-%" PRId64, config_path(node->config), node->identity.port);
+	buffer_printf(&path, "%s.member-%" PRId64, config_path(node->config), node_main_port(node));
 	return path;
 }
 
