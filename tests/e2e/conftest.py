@@ -7,6 +7,7 @@ import pytest
 
 from clusters import Cluster
 from differential.engine import Comparison
+from dpdk_ports import link, start_on  # noqa: F401
 from groups import Group
 from lab import Lab
 from servers import VARIANTS, Node, Redis, redis_version, reserved_port
