@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from certificates import Identity
 from clusters import Cluster
 from differential.engine import Comparison
 from dpdk_ports import link, start_on  # noqa: F401
@@ -114,6 +115,17 @@ def cleanup():
 @pytest.fixture
 def free_port(cleanup):
     return lambda: cleanup.enter_context(reserved_port())
+
+
+@pytest.fixture(scope="session")
+def authority(tmp_path_factory):
+    return Identity(tmp_path_factory.mktemp("certificates"), "Test authority")
+
+
+@pytest.fixture(scope="session")
+def identity(authority):
+    """start_node(tls=identity) serves TLS only, and its clients use the same certificate."""
+    return authority.issue("node")
 
 
 def started(server, cleanup):
