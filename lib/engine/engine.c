@@ -1,3 +1,4 @@
+#include "cluster/cluster.h"
 #include "commands/commands.h"
 #include "engine/internal.h"
 #include "persist/aof/aof.h"
@@ -33,6 +34,7 @@ static const struct feature *const features[FEATURE_COUNT] = {
 	[FEATURE_SNAPSHOT] = &snapshot_feature,
 	[FEATURE_AOF] = &aof_feature,
 	[FEATURE_SENTINEL] = &sentinel_feature,
+	[FEATURE_CLUSTER] = &cluster_feature,
 	[FEATURE_SERVER] = &server_feature,
 	[FEATURE_SLOWLOG] = &slowlog_feature,
 	[FEATURE_LATENCY] = &latency_feature,
@@ -98,13 +100,17 @@ int engine_start(struct engine *engine, struct buffer *error)
 	lcores_avoid(&engine->lcores);
 	node->identity.unix_socket = engine->settings.unix_socket;
 	engine_reserve_control_port(engine, engine->agent_port);
-	result = node_start(node, &engine->lcores, error);
+	result = engine_prepare_bus(engine, error);
+	if (!result)
+		result = node_start(node, &engine->lcores, error);
 	if (!result)
 		result = engine_open_networks(engine, error);
 	if (!result)
 		result = engine_listen(engine, error);
 	if (!result)
 		result = engine_check_listening(engine, error);
+	if (!result)
+		result = engine_listen_for_bus(engine, error);
 	if (!result && engine->agent_port)
 		result = engine_start_agent(engine, error);
 	if (result)
@@ -118,6 +124,8 @@ int engine_start(struct engine *engine, struct buffer *error)
 		drivers[count++] = engine->sockets->drivers[lcore];
 		worker_set_drivers(node->workers[lcore], drivers, count, engine->lcores.share_cpus);
 	}
+	if (engine->bus_network)
+		cluster_start_bus(node, engine->bus_network);
 	mem_publish();
 	node->identity.startup_bytes = mem_used();
 	engine->threads = lcores_start(&engine->lcores, run_lcore, node);
@@ -137,6 +145,7 @@ void engine_join(struct engine *engine)
 		lcores_join(engine->threads);
 	engine->threads = NULL;
 	sentinel_wait(engine->node);
+	cluster_wait(engine->node);
 }
 
 void engine_wait(struct engine *engine)

@@ -27,6 +27,8 @@ struct engine {
 	struct network *control_networks[CONTROL_PORTS_MAX];
 	unsigned control_network_count;
 	int agent_port; /* 0 without an agent */
+	int bus_port;	/* 0 without a cluster */
+	struct network *bus_network;
 	/* Served on the DPDK address by the kernel; ends with 0. */
 	uint16_t kernel_ports[CONTROL_PORTS_MAX + 1];
 	struct address first_listener; /* of the lcores' kernel TCP listeners */
@@ -81,3 +83,7 @@ struct address engine_kernel_address(const struct engine *engine);
 
 /* agent.c: after the node's listeners, if there is a node. */
 int engine_start_agent(struct engine *engine, struct buffer *error);
+
+/* bus.c: the first before the node starts, and the second once the networks are open. */
+int engine_prepare_bus(struct engine *engine, struct buffer *error);
+int engine_listen_for_bus(struct engine *engine, struct buffer *error);

@@ -2,6 +2,7 @@ engine_needs = [replication, sentinel, cluster, socket_driver, dpdk_driver]
 engine_sources = files(
   'agent.c',
   'bind.c',
+  'bus.c',
   'control.c',
   'engine.c',
   'listen.c',
