@@ -25,6 +25,7 @@ foreach name : ['base', 'stats', 'resp', 'config', 'stream', 'tcp', 'store', 'ty
   subdir('lib' / name)
 endforeach
 subdir('drivers/socket')
+subdir('drivers/tls')
 subdir('drivers/dpdk')
 subdir('lib/engine')
 subdir('app/server')

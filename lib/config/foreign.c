@@ -28,7 +28,6 @@
 
 #define FIXED .flags = SETTING_FIXED
 #define STARTUP .flags = SETTING_STARTUP_ONLY
-#define SECRET .flags = SETTING_SECRET
 #define HIDDEN .flags = SETTING_HIDDEN
 
 static void release_words(void *field)
@@ -147,28 +146,5 @@ const struct setting config_foreign_rows[] = {
 	RANGE("cluster-slot-migration-write-pause-timeout", 10000, 0, INT64_MAX),
 	WORDS("cluster-slot-stats-enabled", "no"),
 
-	/* TLS */
-	PORT("tls-port", FIXED),
-	FLAG("tls-cluster", false, FIXED),
-	FLAG("tls-replication", false, FIXED),
-	RANGE("max-new-tls-connections-per-cycle", 1, 1, 1000),
-	CHOICE("tls-auth-clients", OF("yes", "no", "optional")),
-	CHOICE("tls-auth-clients-user", OF("off", "cn")),
-	TEXT("tls-ca-cert-dir", ""),
-	TEXT("tls-ca-cert-file", ""),
-	TEXT("tls-cert-file", ""),
-	TEXT("tls-ciphers", ""),
-	TEXT("tls-ciphersuites", ""),
-	TEXT("tls-client-cert-file", ""),
-	TEXT("tls-client-key-file", ""),
-	TEXT("tls-client-key-file-pass", "", SECRET),
-	TEXT("tls-dh-params-file", ""),
-	TEXT("tls-key-file", ""),
-	TEXT("tls-key-file-pass", "", SECRET),
-	FLAG("tls-prefer-server-ciphers", false),
-	TEXT("tls-protocols", ""),
-	COUNT("tls-session-cache-size", 20480),
-	COUNT("tls-session-cache-timeout", 300),
-	FLAG("tls-session-caching", true),
 	{ 0 },
 };

@@ -34,7 +34,8 @@ struct listen_options engine_listen_options(const struct engine *engine,
 					.backlog = engine->settings.backlog,
 					.handler = service->handler,
 					.pinned = service->pinned,
-					.lcore = service->lcore };
+					.lcore = service->lcore,
+					.security = service->security };
 }
 
 static int refuse(const struct service *service, const char *name, int result, struct buffer *error)

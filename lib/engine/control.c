@@ -17,10 +17,12 @@ struct network *engine_control_network(struct engine *engine, struct buffer *err
 	struct network *network = socket_network_create(1);
 
 	ASSERT(engine->control_network_count < CONTROL_PORTS_MAX);
-	if (network)
-		engine->control_networks[engine->control_network_count++] = network;
-	else
+	if (!network) {
 		config_refuse(error, "Cannot set up sockets: %s.", strerror(errno));
+		return NULL;
+	}
+	engine->control_networks[engine->control_network_count++] = network;
+	engine_tls_attach(engine->tls, network);
 	return network;
 }
 

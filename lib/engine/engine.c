@@ -65,6 +65,7 @@ struct engine *engine_create(void)
 
 	engine->node = node_create(features);
 	config_add(engine->node->config, engine_setting_rows, &engine->settings);
+	engine->tls = engine_tls_create(engine->node);
 	return engine;
 }
 
@@ -85,6 +86,8 @@ int engine_start(struct engine *engine, struct buffer *error)
 	struct node *node = engine->node;
 
 	node->identity.port = engine->settings.port;
+	if (engine_tls_start(engine->tls, error))
+		return -EINVAL;
 	engine->agent_port = sentinel_port(node, error);
 	if (engine->agent_port < 0)
 		return -EINVAL;
@@ -163,5 +166,6 @@ void engine_destroy(struct engine *engine)
 	node_stop(engine->node);
 	engine_wait(engine);
 	node_destroy(engine->node);
+	engine_tls_destroy(engine->tls);
 	mem_free(engine);
 }

@@ -22,6 +22,7 @@ struct engine_settings {
 struct engine {
 	struct engine_settings settings;
 	struct node *node;
+	struct engine_tls *tls;
 	struct lcores lcores;
 	struct network *sockets, *port;
 	struct network *control_networks[CONTROL_PORTS_MAX];
@@ -44,6 +45,7 @@ struct service {
 	const struct stream_handler *handler;
 	bool pinned; /* as in struct listen_options */
 	unsigned lcore;
+	enum listen_security security;
 };
 
 struct bound {
@@ -61,7 +63,7 @@ int engine_bind(const struct engine *engine, struct network *network, const stru
 
 /* listen.c, in this order */
 int engine_open_networks(struct engine *engine, struct buffer *error);
-/* `port` and `unixsocket`. */
+/* `port`, `tls-port` and `unixsocket`. */
 int engine_listen(struct engine *engine, struct buffer *error);
 /* On the addresses of `bind`, and on the DPDK port. */
 int engine_listen_for_lcores(struct engine *engine, const struct service *service,
@@ -80,6 +82,13 @@ int engine_listen_for_control(const struct engine *engine, struct network *netwo
 struct address engine_dpdk_address(const struct engine *engine, uint16_t port);
 /* Where a control thread can dial its own node, since the host cannot reach its DPDK port. */
 struct address engine_kernel_address(const struct engine *engine);
+
+/* tls.c, in this order. Every network that the engine opens has TLS attached. */
+struct engine_tls *engine_tls_create(struct node *node);
+/* Reads the certificates if TLS is in use, and fills in the node's identity. */
+int engine_tls_start(struct engine_tls *tls, struct buffer *error);
+void engine_tls_attach(struct engine_tls *tls, struct network *network);
+void engine_tls_destroy(struct engine_tls *tls);
 
 /* agent.c: after the node's listeners, if there is a node. */
 int engine_start_agent(struct engine *engine, struct buffer *error);

@@ -13,6 +13,7 @@ int engine_open_networks(struct engine *engine, struct buffer *error)
 	engine->sockets = socket_network_create(engine->lcores.count);
 	if (!engine->sockets)
 		return config_refuse(error, "Cannot set up sockets: %s.", strerror(errno));
+	engine_tls_attach(engine->tls, engine->sockets);
 	if (!*settings->dpdk_device)
 		return 0;
 	engine->port = dpdk_network_create(
@@ -27,7 +28,10 @@ int engine_open_networks(struct engine *engine, struct buffer *error)
 			.kernel_ports = engine->kernel_ports,
 		},
 		error);
-	return engine->port ? 0 : -EINVAL;
+	if (!engine->port)
+		return -EINVAL;
+	engine_tls_attach(engine->tls, engine->port);
+	return 0;
 }
 
 int engine_listen_for_lcores(struct engine *engine, const struct service *service,
@@ -77,8 +81,12 @@ static int listen_on_path(struct engine *engine, const struct service *service,
 int engine_listen(struct engine *engine, struct buffer *error)
 {
 	struct service service = { "port", engine->settings.port, &session_handler };
+	struct service secure = { "tls-port", engine->node->identity.tls_port, &session_handler,
+				  .security = LISTEN_TLS };
 	int result = engine_listen_for_lcores(engine, &service, error);
 
+	if (!result)
+		result = engine_listen_for_lcores(engine, &secure, error);
 	if (!result && *engine->settings.unix_socket)
 		result = listen_on_path(engine, &service, error);
 	return result;
@@ -87,7 +95,8 @@ int engine_listen(struct engine *engine, struct buffer *error)
 int engine_check_listening(const struct engine *engine, struct buffer *error)
 {
 	if (engine->port && !engine->port_listens)
-		return config_refuse(error, "`dpdk-device` needs a `port` other than 0.");
+		return config_refuse(error,
+				     "`dpdk-device` needs a `port` or `tls-port` other than 0.");
 	if (!engine->listener_count)
 		return config_refuse(error, "Nothing to listen on. Set `port` and `bind`, "
 					    "`unixsocket` or `dpdk-device`.");

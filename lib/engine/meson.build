@@ -1,4 +1,4 @@
-engine_needs = [replication, sentinel, cluster, socket_driver, dpdk_driver]
+engine_needs = [replication, sentinel, cluster, socket_driver, tls_driver, dpdk_driver]
 engine_sources = files(
   'agent.c',
   'bind.c',
@@ -7,6 +7,7 @@ engine_sources = files(
   'engine.c',
   'listen.c',
   'settings.c',
+  'tls.c',
 )
 engine = declare_dependency(
   dependencies: engine_needs,
