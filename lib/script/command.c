@@ -120,6 +120,31 @@ void run_commit(lua_State *lua, struct run *run)
 	run->committed = true;
 }
 
+static void note_argument(void *key, uint32_t argument, UNUSED unsigned flags)
+{
+	*(uint32_t *)key = argument;
+}
+
+/* A script that declares flags keeps to one slot of a cluster, unless they say otherwise. */
+static bool keeps_to_its_slot(struct run *run, struct call *inner)
+{
+	uint32_t key = 0;
+
+	if (run->flags & (SCRIPT_UNDECLARED | SCRIPT_ALLOW_CROSS_SLOT) ||
+	    inner->flags & CALL_REPLAY || !inner->command->keys[0].flags)
+		return true;
+	command_keys(inner->command, inner->argv, inner->argc, note_argument, &key);
+	if (!key)
+		return true;
+	if (!run->has_slot)
+		run->slot = slot_of(run->key_count ? run->call->argv[FIRST_KEY] : inner->argv[key]);
+	run->has_slot = true;
+	if (slot_of(inner->argv[key]) == run->slot)
+		return true;
+	reply_error(inner, "ERR Script attempted to access keys that do not hash to the same slot");
+	return false;
+}
+
 static void execute(lua_State *lua, struct run *run, struct call *inner)
 {
 	const struct command *command = inner->command;
@@ -129,6 +154,11 @@ static void execute(lua_State *lua, struct run *run, struct call *inner)
 	if (!call_prepare(run->call, command, inner->argv, inner->argc)) {
 		ASSERT(!run->committed);
 		run_stop(lua, REASON_RESTART);
+	}
+	if (UNLIKELY(inner->node->clustered) &&
+	    !(call_confirm(inner) && keeps_to_its_slot(run, inner))) {
+		call_count_rejection(inner);
+		return;
 	}
 	if (command->flags & CMD_WRITE && !run_forbid_kill(run))
 		run_stop(lua, run->stop_reason);
