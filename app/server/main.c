@@ -82,7 +82,7 @@ static int serve(struct engine *engine, struct buffer *error)
 	if (!sentinel_is_alone(node))
 		logger_print(LOGGER_NOTICE,
 			     "Shrike " SHRIKE_VERSION ": port %" PRId64 ", lcores %u, parser %s",
-			     node->identity.port, node->worker_count, node->identity.parser_name);
+			     node_main_port(node), node->worker_count, node->identity.parser_name);
 	process_begin();
 	if (sentinel_is_alone(node) || persist_await_start(node)) {
 		/* Container images and test tools wait for these words. */
