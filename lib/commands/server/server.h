@@ -94,7 +94,6 @@ void info_server(struct node *node, struct buffer *text);
 void info_clients(struct node *node, struct buffer *text);
 void info_memory(struct node *node, struct buffer *text);
 void info_cpu(struct node *node, struct buffer *text);
-void info_cluster(struct node *node, struct buffer *text);
 void info_keyspace(struct node *node, struct buffer *text);
 void info_stats(struct node *node, struct buffer *text);
 void info_commandstats(struct node *node, struct buffer *text);
