@@ -3,3 +3,4 @@ foreach name : ['tcp_transfer', 'tcp_lifecycle', 'tcp_guards']
                        'dependencies': [tcp] } }
 endforeach
 subdir('failover')
+subdir('cluster')
