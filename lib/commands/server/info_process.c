@@ -117,7 +117,6 @@ void info_memory(struct node *node, struct buffer *text)
 	append_excess(text, "mem_fragmentation", report.rss_bytes, used);
 	buffer_printf(text,
 		      "mem_allocator:%s\r\n"
-		      "active_defrag_running:0\r\n"
 		      "lazyfree_pending_objects:%" PRIu64 "\r\n"
 		      "lazyfreed_objects:%" PRIu64 "\r\n",
 		      report.allocator, background_pending(node->keyspace->reaper),
