@@ -89,6 +89,9 @@ void server_describe_commands(const struct command_table *table, struct buffer *
 /* Appends "name:1024\r\nname_human:1.00K\r\n". */
 void info_append_bytes(struct buffer *text, const char *name, uint64_t bytes);
 
+/* In a chore: appends one of the sections that become metrics. False past the last. */
+bool info_append_for_metrics(struct call *call, unsigned index, struct buffer *text);
+
 /* The lines of INFO's sections that belong to no other feature. */
 void info_server(struct node *node, struct buffer *text);
 void info_clients(struct node *node, struct buffer *text);
