@@ -54,11 +54,23 @@ static void append_section(struct call *call, const struct section *section, str
 	buffer_printf(text, "%s# %s\r\n", text->len ? "\r\n" : "", section->title);
 	if (section->append)
 		section->append(node, text);
-	if (section->append_mode)
+	if (section->append_mode && call->session)
 		section->append_mode(session_sees_cluster(call->session), text);
 	for (unsigned id = 0; id < FEATURE_COUNT; id++)
 		if (node->features[id] && node->features[id]->info)
 			node->features[id]->info(node, section->name, text);
+}
+
+bool info_append_for_metrics(struct call *call, unsigned index, struct buffer *text)
+{
+	/* Features answer this name with what other commands report, such as CLUSTER INFO. */
+	static const struct section extra = { "metrics", "State" };
+
+	if (index == COUNT_OF(sections))
+		append_section(call, &extra, text);
+	else if (index < COUNT_OF(sections) && sections[index].append != info_latencystats)
+		append_section(call, &sections[index], text);
+	return index <= COUNT_OF(sections);
 }
 
 static void server_info(struct call *call)
