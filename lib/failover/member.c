@@ -144,7 +144,6 @@ uint64_t member_tick(struct member *member, const struct member_facts *facts, ui
 	uint64_t next_ms = now_ms + TICK_MS;
 
 	member->facts = *facts;
-	member->ticked_ms = now_ms;
 	member_advance(member, now_ms);
 	if (member->is_leading && member->heartbeat_ms > now_ms)
 		next_ms = MIN(next_ms, member->heartbeat_ms);
@@ -174,11 +173,6 @@ struct status member_status(const struct member *member)
 	};
 }
 
-static bool is_attended(const struct member *member, uint64_t now_ms)
-{
-	return now_ms < member->ticked_ms + FRESH_MS;
-}
-
 int member_hear(struct member *member, struct span request, uint64_t now_ms)
 {
 	struct poll poll;
@@ -195,18 +189,11 @@ int member_hear(struct member *member, struct span request, uint64_t now_ms)
 	return 0;
 }
 
-static void write_status(const struct member *member, struct buffer *out)
+void member_report(const struct member *member, struct buffer *out)
 {
 	struct status status = member_status(member);
 
 	message_write(out, MESSAGE_STATUS, &status, &member->newest);
-}
-
-bool member_report(const struct member *member, uint64_t now_ms, struct buffer *out)
-{
-	if (is_attended(member, now_ms))
-		write_status(member, out);
-	return is_attended(member, now_ms);
 }
 
 int member_poll(struct member *member, struct span request, uint64_t now_ms, struct buffer *reply)
@@ -214,7 +201,7 @@ int member_poll(struct member *member, struct span request, uint64_t now_ms, str
 	int result = member_hear(member, request, now_ms);
 
 	if (!result)
-		write_status(member, reply);
+		member_report(member, reply);
 	return result;
 }
 
@@ -231,7 +218,6 @@ static void leave_group(struct member *member)
 				   .host = member->host,
 				   .random = member->random,
 				   .facts = member->facts,
-				   .ticked_ms = member->ticked_ms,
 				   .outlook.news = member->outlook.news };
 	member_take_new_id(member);
 }

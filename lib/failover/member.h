@@ -76,12 +76,9 @@ struct member_shard {
 	struct roster voters; /* the seats that the record is to list */
 };
 
-/*
- * In a cluster the member speaks first, and each voter answers with a poll. It reports only while
- * its host is ticking it.
- */
+/* In a cluster the member speaks first, and each voter answers with a poll. */
 void member_place(struct member *member, const struct member_shard *shard, uint64_t now_ms);
-bool member_report(const struct member *member, uint64_t now_ms, struct buffer *out);
+void member_report(const struct member *member, struct buffer *out);
 int member_hear(struct member *member, struct span request, uint64_t now_ms);
 /* The newest that it has seen or proposed. */
 const struct group_record *member_record(const struct member *member);

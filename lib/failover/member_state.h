@@ -40,7 +40,6 @@ struct member {
 	struct member_facts facts;
 	struct member_shard shard; /* zeroed outside a cluster */
 	struct member_outlook outlook;
-	uint64_t ticked_ms;
 	struct {
 		struct status status;
 		struct stamp stamp;

@@ -66,6 +66,14 @@ static NOINLINE size_t resp_len_of(struct span bytes)
 	return record.resp_len;
 }
 
+/* Whatever else reads the stream passes over a PING, so a cluster's notes travel as its argument.
+ */
+static ALWAYS_INLINE void look_for_note(const struct call *call)
+{
+	if (UNLIKELY(call->argc == 2) && span_equal(call->argv[0], SPAN("PING")))
+		insync_noted(call->node, call->argv[1]);
+}
+
 static void applied_record(struct session *session, const struct call *call, struct span bytes)
 {
 	struct link *link = session->replay_owner;
@@ -73,6 +81,7 @@ static void applied_record(struct session *session, const struct call *call, str
 
 	if (opcode == OPCODE_FRAME || UNLIKELY(opcode == OPCODE_LOCAL || link->diverged))
 		return;
+	look_for_note(call);
 
 	size_t resp_len = UNLIKELY(opcode == OPCODE_RAW) ? resp_len_of(bytes)
 							 : record_resp_len(call->argv, call->argc);
@@ -91,6 +100,7 @@ static void applied_resp(struct session *session, const struct call *call, struc
 
 	if (UNLIKELY(link->diverged))
 		return;
+	look_for_note(call);
 	if (LIKELY(call->argc && bytes.data[0] == '*' &&
 		   record_resp_len(call->argv, call->argc) == bytes.len))
 		record_write(&link->staged,

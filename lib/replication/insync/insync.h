@@ -17,6 +17,9 @@ struct insync_cluster {
 	void (*promoted)(struct call *call);
 	/* Logs what a replica that has just connected must know besides the keys. */
 	void (*brief)(struct worker *worker);
+	/* A replica has applied a note: a PING with an argument. Returns whether it was a briefing.
+	 */
+	bool (*noted)(struct node *node, struct span note);
 };
 
 /* While the node starts. With `expects_voters` it serves only once they allow it. */
@@ -46,4 +49,5 @@ bool insync_greet(struct node *node, struct buffer *greeting); /* false: there i
 bool insync_may_follow(struct node *node, struct span reply_line);
 bool insync_may_discard(struct node *node);
 void insync_synchronised(struct node *node);
+void insync_noted(struct node *node, struct span note);
 bool insync_may_acknowledge(struct node *node);

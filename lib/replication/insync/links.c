@@ -103,6 +103,16 @@ void insync_synchronised(struct node *node)
 	insync_leave(node);
 }
 
+void insync_noted(struct node *node, struct span note)
+{
+	const struct insync_cluster *cluster = insync_of(node)->cluster;
+
+	if (!cluster || !cluster->noted(node, note))
+		return;
+	member_briefed(enter_link(node), insync_now_ms());
+	insync_leave(node);
+}
+
 bool insync_may_acknowledge(struct node *node)
 {
 	return !insync_is_guarded(node) ||
