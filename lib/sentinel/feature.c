@@ -74,7 +74,7 @@ bool sentinel_is_embedded(const struct node *node)
 int sentinel_port(const struct node *node, struct buffer *error)
 {
 	const struct sentinel *sentinel = sentinel_of(node);
-	int64_t data_port = node->identity.port;
+	int64_t data_port = node_peer_port(node);
 	int64_t port = sentinel->port ? sentinel->port : data_port + PORT_DISTANCE;
 
 	if (!sentinel->alone && !sentinel->lines.len)
@@ -83,6 +83,10 @@ int sentinel_port(const struct node *node, struct buffer *error)
 		return config_refuse(error, "The agent needs a `port` other than 0.");
 	if (sentinel->alone)
 		return (int)data_port;
+	if (node->identity.tls_replication ? !node->identity.tls_port : !node->identity.port)
+		return config_refuse(error,
+				     "The agent cannot reach its node. Set `tls-replication yes` "
+				     "with a `tls-port`, or `tls-replication no` with a `port`.");
 	if (port > UINT16_MAX || port == data_port)
 		return config_refuse(error,
 				     "The agent cannot use port %" PRId64

@@ -68,12 +68,12 @@ static void opened(struct stream *stream)
 	link->changed(link->owner, link);
 }
 
-void link_dial(struct link *link, struct driver *driver, const struct address *address)
+void link_dial(struct link *link, struct driver *driver, const struct address *address, bool secure)
 {
 	static const struct stream_handler handler = { opened, received, ended };
 
 	link_free(link);
-	link->stream = driver->ops->connect(driver, address, &handler, link);
+	link->stream = driver_connect(driver, address, secure, &handler, link);
 }
 
 /* The input stays, since an answer that points into it may be in use. */

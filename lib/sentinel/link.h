@@ -29,7 +29,8 @@ struct link {
 	unsigned first_pending, pending_count;
 };
 
-void link_dial(struct link *link, struct driver *driver, const struct address *address);
+void link_dial(struct link *link, struct driver *driver, const struct address *address,
+	       bool secure);
 /* Forgets the commands that are unanswered. */
 void link_close(struct link *link);
 void link_free(struct link *link);

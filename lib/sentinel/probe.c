@@ -174,7 +174,7 @@ void probe_dial(struct instance *instance, struct link *link)
 	    address.family == host->dpdk_address.family &&
 	    memcmp(address.ip, host->dpdk_address.ip, sizeof(address.ip)) == 0)
 		address = host->kernel_address;
-	link_dial(link, agent->driver, &address);
+	link_dial(link, agent->driver, &address, host->secure);
 }
 
 static void dial(struct instance *instance, struct link *link)

@@ -24,6 +24,7 @@ extern const struct stream_handler sentinel_handler;
 struct sentinel_host {
 	struct network *network; /* with one driver, already listening; it outlives the agent */
 	uint16_t port;
+	bool secure; /* whether its links to nodes and to other agents use TLS */
 	/*
 	 * The node on its DPDK port, and a kernel listener of the same node to dial in its place,
 	 * since the host cannot reach its own port. Zeroed where there is none.
