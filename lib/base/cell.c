@@ -70,7 +70,8 @@ static void free_stashes(UNUSED void *argument)
 {
 	cell_return_stashed();
 	for (unsigned node = 0; node < HEAP_NUMA_NODES_MAX; node++) {
-		heap_free_slab(stashes[node]);
+		if (stashes[node])
+			slab_memory_return(stashes[node], node);
 		stashes[node] = NULL;
 	}
 }
@@ -88,7 +89,7 @@ static NOINLINE void create_stashes(unsigned node)
 	_Static_assert(RANK_COUNT * sizeof(struct stash) <= SLAB_BYTES, "they take one slab");
 	pthread_once(&once, watch_thread_ends);
 	pthread_setspecific(thread_end, stashes);
-	stashes[node] = heap_alloc_slab(SLAB_BYTES);
+	stashes[node] = slab_memory_take(node);
 	for (unsigned rank = 0; rank < RANK_COUNT; rank++)
 		stashes[node][rank] =
 			(struct stash){ .capacity = MIN(STASH_BYTES_MAX / size_of(rank),
@@ -120,7 +121,7 @@ void *cell_alloc(size_t size)
 		slab_take(&pools[node].by_rank[rank], size_of(rank), node, stash->cells,
 			  stash->count);
 	}
-	heap_thread.correction += size_of(rank);
+	heap_thread.cell_balance += size_of(rank);
 	return stash->cells[--stash->count];
 }
 
@@ -142,7 +143,7 @@ void cell_free(void *cell, size_t size)
 		stash->count -= oldest;
 		memmove(stash->cells, stash->cells + oldest, stash->count * sizeof(void *));
 	}
-	heap_thread.correction -= size_of(rank);
+	heap_thread.cell_balance -= size_of(rank);
 	stash->cells[stash->count++] = cell;
 }
 

@@ -16,12 +16,10 @@ void heap_report(struct mem_report *report);
 extern unsigned heap_numa_node_count; /* zero on a one-node machine */
 
 struct heap_thread {
-	unsigned numa_node;  /* of its next allocations */
-	uint64_t correction; /* to its balance: cells count, and their slabs do not */
+	unsigned numa_node;    /* of its next allocations */
+	uint64_t cell_balance; /* a part of heap_thread_balance() */
 };
 
 extern _Thread_local struct heap_thread heap_thread;
 
-/* Aligned to its size. Aborts when memory runs out. */
-void *heap_alloc_slab(size_t size) __attribute__((returns_nonnull));
-void heap_free_slab(void *slab);
+void heap_prefer_node(void *pages, size_t size, unsigned numa_node);

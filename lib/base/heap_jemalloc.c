@@ -5,15 +5,13 @@
 
 #include "base/cell.h"
 #include "base/heap.h"
+#include "base/slab_memory.h"
 
 #define STRING(x) #x
 #define EXPANDED(x) STRING(x)
 
-/*
- * Huge pages spare a random lookup its TLB misses. One arena keeps freed memory reusable by all.
- * Without the page that `cache_oblivious` adds to each large block, aligned slabs leave no gaps.
- */
-const char *malloc_conf = "thp:always,narenas:1,cache_oblivious:false";
+/* Huge pages spare a random lookup its TLB misses. One arena keeps freed memory reusable by all. */
+const char *malloc_conf = "thp:always,narenas:1";
 
 struct numa_arena {
 	extent_hooks_t hooks; /* first, so that a hook finds the rest */
@@ -41,17 +39,23 @@ static void control_write(const char *name, void *value, size_t size)
 		panic("jemalloc cannot set %s", name);
 }
 
+/* A preference: a full node spills to its neighbour, where a binding would kill us. */
+void heap_prefer_node(void *pages, size_t size, unsigned numa_node)
+{
+	unsigned long nodes = 1UL << numa_node;
+
+	mbind(pages, size, MPOL_PREFERRED, &nodes, HEAP_NUMA_NODES_MAX + 1, 0);
+}
+
 static void *extent_on_node(extent_hooks_t *hooks, void *wanted, size_t size, size_t alignment,
 			    bool *zero, bool *commit, unsigned index)
 {
 	const struct numa_arena *arena = (const struct numa_arena *)hooks;
-	unsigned long nodes = 1UL << arena->node;
 	void *extent =
 		arena->plain->alloc(arena->plain, wanted, size, alignment, zero, commit, index);
 
-	/* A preference: a full node spills to its neighbour, where a binding would kill us. */
 	if (extent)
-		mbind(extent, size, MPOL_PREFERRED, &nodes, HEAP_NUMA_NODES_MAX + 1, 0);
+		heap_prefer_node(extent, size, arena->node);
 	return extent;
 }
 
@@ -76,6 +80,11 @@ void mem_setup(void)
 		create_arena(&arenas[node], node);
 	/* Pages go back to the kernel on jemalloc's thread, not in the middle of a command. */
 	control_write("background_thread", &(bool){ true }, sizeof(bool));
+}
+
+void mem_start_purging(void)
+{
+	slab_memory_start_purging();
 }
 
 void mem_thread_start(unsigned numa_node)
@@ -113,25 +122,6 @@ void *heap_alloc_aligned(size_t size)
 	return mallocx(size, placement | MALLOCX_ALIGN(CACHE_LINE_BYTES));
 }
 
-void *heap_alloc_slab(size_t size)
-{
-	uint64_t before = *allocated;
-	void *slab = mallocx(size, placement | MALLOCX_ALIGN(size));
-
-	if (!slab)
-		panic("out of memory allocating %zu bytes", size);
-	heap_thread.correction -= *allocated - before;
-	return slab;
-}
-
-void heap_free_slab(void *slab)
-{
-	uint64_t before = *deallocated;
-
-	mem_free(slab);
-	heap_thread.correction += *deallocated - before;
-}
-
 void *mem_try_realloc(void *block, size_t size)
 {
 	return block ? rallocx(block, MAX(size, 1), placement) : heap_alloc(MAX(size, 1));
@@ -163,7 +153,7 @@ size_t mem_size(const void *block)
 
 uint64_t heap_thread_balance(void)
 {
-	return *allocated - *deallocated + heap_thread.correction;
+	return *allocated - *deallocated + heap_thread.cell_balance;
 }
 
 void heap_report(struct mem_report *report)
@@ -172,14 +162,20 @@ void heap_report(struct mem_report *report)
 		JEMALLOC_VERSION_MINOR) "." EXPANDED(JEMALLOC_VERSION_BUGFIX);
 	control_write("epoch", &(uint64_t){ 1 }, sizeof(uint64_t));
 	control_read("stats.allocated", &report->allocated_bytes, sizeof(size_t));
-	report->allocated_bytes -= MIN(cell_spare_bytes(), report->allocated_bytes);
 	control_read("stats.active", &report->active_bytes, sizeof(size_t));
 	control_read("stats.resident", &report->resident_bytes, sizeof(size_t));
+
+	struct slab_memory_report slabs = slab_memory_report();
+
+	report->allocated_bytes += slabs.taken_bytes - MIN(cell_spare_bytes(), slabs.taken_bytes);
+	report->active_bytes += slabs.taken_bytes;
+	report->resident_bytes += slabs.taken_bytes + slabs.unused_bytes;
 }
 
 void mem_purge(void)
 {
 	control_write("arena." EXPANDED(MALLCTL_ARENAS_ALL) ".purge", NULL, 0);
+	slab_memory_purge();
 }
 
 void mem_describe(void (*write)(void *context, const char *text), void *context)

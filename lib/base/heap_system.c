@@ -11,6 +11,10 @@ void mem_setup(void)
 {
 }
 
+void mem_start_purging(void)
+{
+}
+
 void mem_thread_start(UNUSED unsigned numa_node)
 {
 }

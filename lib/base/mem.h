@@ -6,6 +6,9 @@
 /* Call once, after any fork and before any thread starts. Tests may leave it out. */
 void mem_setup(void);
 
+/* Starts the thread that returns unused slabs to the kernel, on the caller's CPUs. */
+void mem_start_purging(void);
+
 /* Makes the calling thread's allocations count in mem_used(), by default from this NUMA node. */
 void mem_thread_start(unsigned numa_node);
 

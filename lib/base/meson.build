@@ -2,7 +2,7 @@ base_needs = [dependency('threads'), dependency('numa'), cc.find_library('m')]
 # A sanitizer has to see every allocation, so it replaces jemalloc.
 if not sanitized
   base_needs += dependency('jemalloc')
-  heap = files('cell.c', 'heap_jemalloc.c', 'slab.c')
+  heap = files('cell.c', 'heap_jemalloc.c', 'slab.c', 'slab_memory.c')
 else
   heap = files('heap_system.c')
 endif

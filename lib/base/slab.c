@@ -1,6 +1,6 @@
 #include "base/slab.h"
 
-#include "base/heap.h"
+#include <string.h>
 
 #define WORD_BITS 64
 /* Emptying a slab with less than this share of its cells free is not worth the moves. */
@@ -53,7 +53,7 @@ static void add_used(struct slab_pool *pool, struct slab *slab, int cells)
 
 static struct slab *create(struct slab_pool *pool, size_t size, unsigned numa_node)
 {
-	struct slab *slab = heap_alloc_slab(SLAB_BYTES);
+	struct slab *slab = slab_memory_take(numa_node);
 	size_t words = howmany(SLAB_BYTES / size, WORD_BITS);
 	size_t first_offset = roundup(sizeof(*slab) + words * sizeof(uint64_t), CACHE_LINE_BYTES);
 	size_t capacity = (SLAB_BYTES - first_offset) / size;
@@ -121,7 +121,7 @@ static void put_back(struct slab_pool *pool, void *cell)
 		return;
 	LIST_REMOVE(slab, link);
 	add_spare(pool, -(ptrdiff_t)slab->capacity * slab->size);
-	heap_free_slab(slab);
+	slab_memory_return(slab, slab->numa_node);
 }
 
 void slab_return(struct slab_pool *pool, void *const *cells, size_t count)

@@ -3,11 +3,9 @@
 
 #include <sys/queue.h>
 
-#include "base/common.h"
+#include "base/slab_memory.h"
 #include "base/spinlock.h"
 
-/* Also their alignment, so a cell's address gives its slab. */
-#define SLAB_BYTES (64 * KIB)
 #define SLAB_GRADES 4
 
 struct slab_pool {

@@ -101,6 +101,7 @@ int engine_start(struct engine *engine, struct buffer *error)
 	if (result)
 		return result;
 	lcores_avoid(&engine->lcores);
+	mem_start_purging();
 	node->identity.unix_socket = engine->settings.unix_socket;
 	engine_reserve_control_port(engine, engine->agent_port);
 	result = engine_prepare_bus(engine, error);
