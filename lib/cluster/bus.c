@@ -6,6 +6,7 @@
 
 /* A node whose lcore has hung must look as dead to the cluster as it does to its clients. */
 #define HUNG_NS NS_PER_S
+#define HUNG_POLL_US 5000
 #define SAVE_RETRY_MS 1000
 
 struct bus {
@@ -178,12 +179,11 @@ static int64_t step(struct bus *bus)
 	return MAX(due_ms - now_ms, 0);
 }
 
-/* An lcore reads the clock in every iteration, also when idle or under a long command. */
-__attribute__((no_sanitize("thread"))) static bool an_lcore_hangs(const struct node *node,
-								  uint64_t now_ns)
+/* Beside a busy script clients are still answered. */
+static bool an_lcore_hangs(const struct node *node, uint64_t now_ns)
 {
-	for (unsigned lcore = 0; lcore < node->worker_count; lcore++)
-		if (*(const volatile uint64_t *)&node->workers[lcore]->now_ns + HUNG_NS < now_ns)
+	for (unsigned lcore = 0; lcore < node->worker_count && !node->busy; lcore++)
+		if (cluster_of(node)->heartbeats_ns[lcore] + HUNG_NS < now_ns)
 			return true;
 	return false;
 }
@@ -200,7 +200,7 @@ static void *run(void *argument)
 		uint64_t now_ns = clock_monotonic_ns();
 
 		if (an_lcore_hangs(node, now_ns)) {
-			usleep(NS_PER_MS / NS_PER_US);
+			usleep(HUNG_POLL_US);
 			continue;
 		}
 		poller_poll(poller, now_ns);

@@ -163,6 +163,14 @@ static int start(struct node *node, UNUSED struct buffer *error)
 	return 0;
 }
 
+static uint64_t upkeep(struct worker *worker)
+{
+	if (!cluster_view(worker->node))
+		return UINT64_MAX;
+	cluster_of(worker->node)->heartbeats_ns[worker->index] = worker->now_ns;
+	return worker->now_ns + TOPOLOGY_TICK_MS * NS_PER_MS;
+}
+
 static void info(struct node *node, const char *section, struct buffer *text)
 {
 	if (cluster_view(node) && strcmp(section, "metrics") == 0)
@@ -185,6 +193,7 @@ const struct feature cluster_feature = {
 	.state_size = sizeof(struct cluster),
 	.start = start,
 	.stop = release,
+	.upkeep = upkeep,
 	.info = info,
 	.reset_stats = reset_stats,
 };

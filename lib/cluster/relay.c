@@ -19,6 +19,27 @@ static void relayed_free(struct relayed *message)
 	mem_free(message);
 }
 
+/* The channel's slot is held, so the queue keeps each channel's order. */
+static void forward(struct node *node, enum topic_kind kind, struct span channel,
+		    struct span payload)
+{
+	struct cluster *cluster = cluster_of(node);
+
+	if (cluster->view->node_count == 1)
+		return;
+
+	struct relayed *message = relayed_create(kind == TOPIC_SHARD, channel, payload);
+
+	pthread_mutex_lock(&cluster->relay_mutex);
+
+	bool is_first = STAILQ_EMPTY(&cluster->outgoing);
+
+	STAILQ_INSERT_TAIL(&cluster->outgoing, message, link);
+	pthread_mutex_unlock(&cluster->relay_mutex);
+	if (is_first)
+		cluster_wake_bus(cluster);
+}
+
 void relay_send(struct cluster *cluster)
 {
 	pthread_mutex_lock(&cluster->relay_mutex);
@@ -40,9 +61,9 @@ static bool deliver(struct call *call, struct chore *chore)
 	struct relayed *message = CONTAINER_OF(chore, struct relayed, chore);
 	struct span bytes = blob_span(message->bytes);
 
-	if (!message->to_shard)
-		pubsub_publish(call, (struct span){ bytes.data, message->channel_len },
-			       span_skip(bytes, message->channel_len));
+	pubsub_deliver(call, message->to_shard ? TOPIC_SHARD : TOPIC_CHANNEL,
+		       (struct span){ bytes.data, message->channel_len },
+		       span_skip(bytes, message->channel_len));
 	relayed_free(message);
 	return true;
 }
@@ -63,4 +84,5 @@ void relay_start(struct node *node)
 
 	topology->published = receive;
 	topology->host = node;
+	pubsub_set_relay(node, forward);
 }

@@ -19,6 +19,8 @@ void cluster_apply_settings(struct node *node)
 		.plain_port = announced_or(settings->announced_port, node->identity.port),
 		.tls_port = announced_or(settings->announced_tls_port, node->identity.tls_port),
 		.bus_port = announced_or(settings->announced_bus_port, cluster->bus_port),
+		.shard_port = node->identity.shard_port,
+		.shard_count = node->identity.shard_port ? node->worker_count : 0,
 	};
 
 	if (!cluster->topology)

@@ -44,6 +44,7 @@ struct cluster {
 
 	struct bus *bus;
 	struct poller *poller; /* the bus's, once it has started */
+	_Atomic uint64_t heartbeats_ns[LCORES_MAX];
 	struct chore publication;
 	_Atomic bool publication_posted;
 };

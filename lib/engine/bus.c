@@ -20,6 +20,8 @@ int engine_listen_for_bus(struct engine *engine, struct buffer *error)
 
 	if (!engine->bus_port)
 		return 0;
+	if (engine->node->identity.tls_cluster)
+		service.security = LISTEN_TLS_MUTUAL;
 	engine->bus_network = engine_control_network(engine, error);
 	if (!engine->bus_network)
 		return -EINVAL;

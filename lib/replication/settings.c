@@ -38,8 +38,11 @@ static int parse_primary(void *field, const struct span *words, uint32_t count,
 static void format_primary(const void *field, struct buffer *out)
 {
 	const struct endpoint *primary = field;
+	const struct node *node =
+		CONTAINER_OF(field, struct replication, settings.primary)->link.node;
 
-	if (primary->host[0]) {
+	/* A cluster node's role is in nodes.conf, and a `replicaof` line would stop it starting. */
+	if (primary->host[0] && !(node && node->clustered)) {
 		config_append_word(out, span_of(primary->host));
 		buffer_printf(out, " %u", primary->port);
 	}

@@ -156,6 +156,17 @@ uint64_t pubsub_publish(struct call *call, struct span channel, struct span payl
 	return send_message(call, TOPIC_CHANNEL, channel, hash_key(channel), payload, 0, false);
 }
 
+void pubsub_set_relay(struct node *node, pubsub_relay_fn *relay)
+{
+	pubsub_of(node)->relay = relay;
+}
+
+void pubsub_deliver(struct call *call, enum topic_kind kind, struct span channel,
+		    struct span payload)
+{
+	send_message(call, kind, channel, hash_key(channel), payload, 0, false);
+}
+
 void pubsub_publish_event(struct call *call, const struct key *key, struct span channel,
 			  struct span payload)
 {
@@ -168,6 +179,7 @@ void pubsub_publish_event(struct call *call, const struct key *key, struct span 
 static void publish_as(enum topic_kind kind, struct call *call)
 {
 	uint64_t hash = call->key_count ? call->keys[0].hash : hash_key(call->argv[1]);
+	pubsub_relay_fn *relay = pubsub_of(call->node)->relay;
 	/* Earlier messages come first, and a publisher's reply comes before its own message. */
 	bool in_place = !call->outer && call->session &&
 			!(call->session->flags & SESSION_SUBSCRIBED) &&
@@ -175,7 +187,9 @@ static void publish_as(enum topic_kind kind, struct call *call)
 
 	reply_integer(call, (int64_t)send_message(call, kind, call->argv[1], hash, call->argv[2], 0,
 						  in_place));
-	if (call_wants_effects(call))
+	if (relay && !(call->flags & CALL_REPLAY))
+		relay(call->node, kind, call->argv[1], call->argv[2]);
+	else if (call_wants_effects(call))
 		call_effect(call, call->argv, call->argc);
 }
 

@@ -25,6 +25,14 @@ void pubsub_publish_event(struct call *call, const struct key *key, struct span 
 /* Between commands, on its lcore: ends a subscription to a shard channel, and tells the client. */
 void pubsub_dismiss(struct session *session, struct span shard_channel);
 
+/* At start: PUBLISH and SPUBLISH reach other nodes through `relay`, and not through the log. */
+typedef void pubsub_relay_fn(struct node *node, enum topic_kind kind, struct span channel,
+			     struct span payload);
+void pubsub_set_relay(struct node *node, pubsub_relay_fn *relay);
+/* As pubsub_publish(), for a message that another node has relayed. */
+void pubsub_deliver(struct call *call, enum topic_kind kind, struct span channel,
+		    struct span payload);
+
 /* False if nobody can be listening to a channel that begins with two underscores. */
 bool pubsub_has_event_listeners(const struct node *node);
 

@@ -11,6 +11,7 @@ struct pubsub {
 	struct latch congestion_latch; /* keeps the admit hook in step with the count */
 	_Atomic unsigned congested_lcores;
 	_Atomic size_t subscribed_clients;
+	pubsub_relay_fn *relay;
 };
 
 struct pubsub_worker {
