@@ -138,8 +138,8 @@ void connections_dial(struct worker *worker, uint64_t now_ns)
 		struct connection *connection = &worker->connections[worker->dialled];
 		const struct plan *plan = worker->plan;
 
-		connection->stream = worker->driver->ops->connect(worker->driver, &plan->server,
-								  &handler, connection);
+		connection->stream = driver_connect(worker->driver, &plan->server, plan->tls,
+						    &handler, connection);
 		if (!connection->stream) {
 			fail_to_connect(worker, errno);
 			return;

@@ -91,6 +91,8 @@ static int measure(const struct options *options, const struct plan *plan, struc
 	run.network = open_network(options, plan, error);
 	if (!run.network)
 		return EXIT_FAILURE;
+	if (plan->tls)
+		tls_attach(plan->tls, run.network);
 	run.outcomes = mem_zalloc_aligned(plan->lcores.count * sizeof(*run.outcomes));
 
 	struct lcore_threads *threads = lcores_start(&plan->lcores, worker_main, &run);

@@ -6,4 +6,4 @@ bench = declare_dependency(
 
 executable('shrike-bench',
            files('connection.c', 'main.c', 'options.c', 'plan.c', 'report.c', 'worker.c'),
-           dependencies: [bench, socket_driver, dpdk_driver], install: true)
+           dependencies: [bench, socket_driver, tls_driver, dpdk_driver], install: true)

@@ -32,6 +32,13 @@ static const struct flag flags[] = {
 	FLAG("timeout", timeout_s, FLAG_REAL, "SECONDS", "10", "Fail after this long with no reply",
 	     0.001, 1e6),
 
+	FLAG("tls", tls, FLAG_SWITCH, "", NULL, "Connect through TLS"),
+	FLAG("cacert", cacert, FLAG_TEXT, "FILE", NULL,
+	     "The authority of the server's certificate"),
+	FLAG("insecure", insecure, FLAG_SWITCH, "", NULL, "Accept any certificate instead"),
+	FLAG("cert", cert, FLAG_TEXT, "FILE", NULL, "Our own certificate"),
+	FLAG("key", key, FLAG_TEXT, "FILE", NULL, "Its private key"),
+
 	FLAG("get", get, FLAG_SWITCH, "", NULL, "Send GET, and check each value (the default)"),
 	FLAG("set", set, FLAG_SWITCH, "", NULL, "Send SET"),
 	FLAG("ratio", ratio, FLAG_TEXT, "SETS:GETS", NULL, "Send both, in this proportion"),

@@ -9,6 +9,9 @@ struct options {
 	uint64_t port, protocol;
 	double timeout_s;
 
+	bool tls, insecure;
+	const char *cert, *key, *cacert;
+
 	const char *lcores, *dpdk_device, *dpdk_address, *dpdk_gateway, *dpdk_eal_args;
 
 	uint64_t connections, depth, requests;

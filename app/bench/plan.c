@@ -166,6 +166,34 @@ static uint64_t ns_of(double seconds)
 	return (uint64_t)(seconds * NS_PER_S);
 }
 
+static int plan_tls(struct plan *plan, const struct options *options, struct buffer *error)
+{
+	const struct tls_options chosen = {
+		.client = { (char *)options->cert, (char *)options->key },
+		.ca_file = (char *)options->cacert,
+		.trusts_any_server = options->insecure,
+		.handshake_timeout_ms = (int64_t)(plan->timeout_ns / NS_PER_MS),
+		.handshakes_per_poll = 1,
+	};
+
+	if (!options->tls)
+		return options->cert || options->key || options->cacert || options->insecure
+			       ? refuse(error, "--cert, --key, --cacert and --insecure need --tls")
+			       : 0;
+	if (!options->cacert == !options->insecure)
+		return refuse(error, "--tls needs either --cacert or --insecure");
+	if (!options->cert != !options->key)
+		return refuse(error, "--cert and --key go together");
+
+	struct tls_credentials *credentials = tls_credentials_load(&chosen, error);
+
+	if (!credentials)
+		return -EINVAL;
+	plan->tls = tls_create(NULL, NULL);
+	tls_install(plan->tls, credentials);
+	return 0;
+}
+
 int plan_make(struct plan *plan, const struct options *options, struct buffer *error)
 {
 	uint64_t count = options->fill ? options->keys : options->requests;
@@ -186,7 +214,7 @@ int plan_make(struct plan *plan, const struct options *options, struct buffer *e
 				   options->host);
 	if (check_conflicts(options, error) < 0 || plan_lcores(plan, options, error) < 0 ||
 	    plan_keys(plan, options, error) < 0 || plan_mix(plan, options, error) < 0 ||
-	    plan_load(plan, options, error) < 0)
+	    plan_load(plan, options, error) < 0 || plan_tls(plan, options, error) < 0)
 		return -EINVAL;
 
 	reply_rules_init(&plan->rules, options->value_size, options->require_hits);
@@ -200,6 +228,8 @@ int plan_make(struct plan *plan, const struct options *options, struct buffer *e
 
 void plan_free(struct plan *plan)
 {
+	if (plan->tls)
+		tls_destroy(plan->tls);
 	keys_free(&plan->keys);
 	reply_rules_free(&plan->rules);
 	operation_free(&plan->usual);

@@ -5,11 +5,13 @@
 #include "keys.h"
 #include "options.h"
 #include "stream/stream.h"
+#include "tls/tls.h"
 
 #define UNLIMITED UINT64_MAX
 
 struct plan {
 	struct address server;
+	struct tls *tls; /* NULL for plain connections */
 	struct lcores lcores;
 	uint32_t connections, subscribers, depth;
 	double rate;			       /* operations a second; 0 for a closed loop */
