@@ -4,6 +4,6 @@ bench = declare_dependency(
   link_with: static_library('bench', files('checker.c', 'keys.c', 'operation.c'),
                             dependencies: [resp, stream]))
 
-executable('shrike-bench',
+bench_program = executable('shrike-bench',
            files('connection.c', 'main.c', 'options.c', 'plan.c', 'report.c', 'worker.c'),
            dependencies: [bench, socket_driver, tls_driver, dpdk_driver], install: true)
