@@ -45,8 +45,8 @@ struct cluster_observer {
 	struct cluster_view *(*present)(struct call *call, const struct cluster_view *real);
 	/* CLUSTER SETSLOT has changed the slot, and the view shows it. The others are frozen. */
 	void (*slot_set)(struct call *call, unsigned slot);
-	/* Whether the observer changes the node's role itself, so that a view must not. */
-	bool (*governs_role)(const struct node *node);
+	/* Whether the keys of a slot that another node has taken are to stay. */
+	bool (*keeps_keys)(const struct node *node, unsigned slot);
 };
 
 /* From a feature's `start`. */

@@ -13,14 +13,6 @@ const struct cluster_node *cluster_followed(const struct cluster_view *view)
 		       : NULL;
 }
 
-static bool role_is_governed(const struct cluster *cluster)
-{
-	FOR_EACH_OBSERVER(observer, cluster)
-	if (observer->governs_role && observer->governs_role(cluster->node))
-		return true;
-	return false;
-}
-
 static void take_role(struct call *call, const struct cluster_view *view)
 {
 	struct node *node = call->node;
@@ -81,12 +73,20 @@ static void empty_slot(struct call *call, unsigned slot)
 	buffer_free(&entries);
 }
 
+static bool keeps_keys(const struct node *node, unsigned slot)
+{
+	FOR_EACH_OBSERVER(observer, cluster_of(node))
+	if (observer->keeps_keys && observer->keeps_keys(node, slot))
+		return true;
+	return false;
+}
+
 static void empty_lost_slots(struct call *call, const struct cluster_view *old,
 			     const struct cluster_view *view)
 {
 	for (unsigned slot = 0; slot < SLOT_COUNT; slot++)
 		if (old->owners[slot] == old->myself && view->owners[slot] != view->myself &&
-		    view->owners[slot] != CLUSTER_NOBODY)
+		    view->owners[slot] != CLUSTER_NOBODY && !keeps_keys(call->node, slot))
 			empty_slot(call, slot);
 }
 
@@ -114,7 +114,7 @@ void cluster_publish(struct call *call)
 	topology->unpublished = !role_may_change;
 	topology->data.paused &= holds_writes;
 	cluster_unlock_quietly(node);
-	if (role_may_change && !role_is_governed(cluster))
+	if (role_may_change)
 		take_role(call, cluster->view);
 	if (!node->is_replica)
 		empty_lost_slots(call, old, cluster->view);

@@ -107,8 +107,10 @@ static void receive_from_peer(struct topology *topology, struct cluster_peer *se
 {
 	const struct bus_header *header = &message->header;
 
-	note_sender(topology, sender, header);
-	handover_receive(topology, sender, header);
+	if (!header->is_brief) {
+		note_sender(topology, sender, header);
+		handover_receive(topology, sender, header);
+	}
 	switch (header->type) {
 	case BUS_PING:
 	case BUS_PONG:

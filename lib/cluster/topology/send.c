@@ -93,12 +93,18 @@ void topology_publish(struct topology *topology, bool to_shard, size_t channel_l
 void topology_send_module(struct topology *topology, struct cluster_peer *to, uint64_t module_id,
 			  uint8_t type, struct span payload)
 {
-	struct bus_message message = message_begin(topology, BUS_MODULE);
+	struct bus_message message = { .header = { .type = BUS_MODULE, .is_brief = true },
+				       .module_id = module_id,
+				       .module_type = type,
+				       .payload = payload };
 
-	message.module_id = module_id;
-	message.module_type = type;
-	message.payload = payload;
+	SET_TEXT(message.header.sender, span_of(topology->myself->node.id));
 	message_send(topology, to->link, &message);
+}
+
+void topology_ping(struct topology *topology, struct cluster_peer *peer)
+{
+	ping_send(topology, peer->link, BUS_PING);
 }
 
 static uint32_t unix_seconds(const struct topology *topology, int64_t time_ms)

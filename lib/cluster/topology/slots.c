@@ -116,6 +116,17 @@ struct cluster_peer *slots_newer_owner(const struct topology *topology, const ui
 	return NULL;
 }
 
+/* A slot that is being imported changes hands only when its source is replaced. */
+static bool may_take(struct topology *topology, unsigned slot, struct cluster_peer *claimant,
+		     uint64_t epoch)
+{
+	const struct cluster_peer *owner = topology->owners[slot];
+
+	return (!topology->importing_from[slot] || topology->importing_from[slot] == claimant) &&
+	       (!is_defended(topology, slot) || owner->node.config_epoch < epoch) &&
+	       (owner != topology->myself || ASK_GUARD(topology, yields, true, slot, claimant));
+}
+
 /* Returns how many slots the claimant has won from this node's shard. */
 static unsigned grant_slots(struct topology *topology, struct cluster_peer *claimant,
 			    const uint8_t *slots, uint64_t epoch)
@@ -128,8 +139,7 @@ static unsigned grant_slots(struct topology *topology, struct cluster_peer *clai
 
 		if (owner == claimant) {
 			slot_map_set(topology->disowned, slot, !slot_map_has(slots, slot));
-		} else if (slot_map_has(slots, slot) && !topology->importing_from[slot] &&
-			   (!is_defended(topology, slot) || owner->node.config_epoch < epoch)) {
+		} else if (slot_map_has(slots, slot) && may_take(topology, slot, claimant, epoch)) {
 			won += owner == own_primary;
 			topology_assign(topology, slot, claimant);
 		}
@@ -137,16 +147,12 @@ static unsigned grant_slots(struct topology *topology, struct cluster_peer *clai
 	return won;
 }
 
-/* False if the guard does not believe it. */
-static bool accept_claim(struct topology *topology, struct cluster_peer *claimant,
+static void accept_claim(struct topology *topology, struct cluster_peer *claimant,
 			 const uint8_t *slots, uint64_t epoch)
 {
 	const struct cluster_peer *own_primary = primary_or_self(topology->myself);
 	bool differs = memcmp(slots, claimant->slots, SLOT_MAP_BYTES) != 0;
 
-	if ((differs || !peer_is(claimant, CLUSTER_PRIMARY)) &&
-	    !ASK_GUARD(topology, believes, true, claimant))
-		return false;
 	peer_make_primary(topology, claimant);
 	if (epoch > claimant->node.config_epoch) {
 		claimant->node.config_epoch = epoch;
@@ -156,16 +162,16 @@ static bool accept_claim(struct topology *topology, struct cluster_peer *claiman
 		for (size_t i = 0; i < SLOT_MAP_BYTES; i += sizeof(uint64_t))
 			store_u64(topology->disowned + i,
 				  load_u64(topology->disowned + i) & ~load_u64(slots + i));
-		return true;
+		return;
 	}
 
 	unsigned won = grant_slots(topology, claimant, slots, epoch);
 
 	/* One who has nothing but this shard's slots has replaced its primary. */
 	if (won && !own_primary->node.slot_count &&
-	    (topology->options.replicas_migrate || won == claimant->node.slot_count))
+	    (topology->options.replicas_migrate || won == claimant->node.slot_count) &&
+	    ASK_GUARD(topology, may_follow, true, claimant))
 		topology_follow(topology, claimant);
-	return true;
 }
 
 void update_receive(struct topology *topology, const struct bus_message *message)
@@ -227,9 +233,8 @@ static void accept_replica(struct topology *topology, struct cluster_peer *sende
 	/* It tells of its own successor, whose slots would otherwise have no owner for a while. */
 	if (primary && primary != topology->myself && peer_votes(sender) &&
 	    header->config_epoch > sender->node.config_epoch &&
-	    header->config_epoch >= primary->node.config_epoch &&
-	    !accept_claim(topology, primary, header->slots, header->config_epoch))
-		return;
+	    header->config_epoch >= primary->node.config_epoch)
+		accept_claim(topology, primary, header->slots, header->config_epoch);
 	peer_make_replica(topology, sender, primary);
 }
 
@@ -246,11 +251,12 @@ static void skip_to_primary(struct topology *topology)
 void claim_receive(struct topology *topology, struct cluster_peer *sender,
 		   const struct bus_header *header)
 {
-	if (header->primary[0])
+	if (header->primary[0]) {
 		accept_replica(topology, sender, header);
-	else if (header->flags & CLUSTER_PRIMARY &&
-		 accept_claim(topology, sender, header->slots, header->config_epoch))
+	} else if (header->flags & CLUSTER_PRIMARY) {
+		accept_claim(topology, sender, header->slots, header->config_epoch);
 		resolve_collision(topology, sender);
+	}
 	correct_if_stale(topology, sender, header);
 	skip_to_primary(topology);
 }

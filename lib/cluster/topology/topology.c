@@ -79,7 +79,6 @@ void topology_reset(struct topology *topology, bool hard)
 		make_up_id(topology, id);
 		peer_rename(topology, myself, span_of(id));
 	}
-	TELL_GUARD(topology, reset, hard);
 }
 
 int64_t topology_step(struct topology *topology)

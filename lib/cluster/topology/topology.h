@@ -58,6 +58,7 @@ struct cluster_peer {
 	bool reads_extensions;
 	unsigned scratch;	  /* for one pass over the peers */
 	struct buffer suspicions; /* of struct suspicion */
+	void *guard_state;
 	uint8_t slots[SLOT_MAP_BYTES];
 };
 
@@ -77,14 +78,14 @@ struct guard_ops {
 	/* Whether this replica may start Redis's election, and this primary vote in one. */
 	bool (*may_stand)(void *guard);
 	bool (*may_vote)(void *guard, const struct cluster_peer *candidate);
-	/* Whether to believe a node that claims slots, or the primary's role, that it lacked. */
-	bool (*believes)(void *guard, const struct cluster_peer *claimant);
+	/* Whether this primary gives up a slot to one who claims it with a higher configEpoch. */
+	bool (*yields)(void *guard, unsigned slot, struct cluster_peer *claimant);
+	/* Whether to become a replica of one who has taken the last slot of this node's shard. */
+	bool (*may_follow)(void *guard, struct cluster_peer *claimant);
 	/* CLUSTER FAILOVER on this replica. True if the guard carries it out itself. */
 	bool (*fail_over)(void *guard, enum failover_mode mode);
 	/* Before the peer is freed. */
-	void (*forgetting)(void *guard, const struct cluster_peer *peer);
-	/* After CLUSTER RESET. */
-	void (*reset)(void *guard, bool hard);
+	void (*forgetting)(void *guard, struct cluster_peer *peer);
 };
 
 /* This replica's bid to replace its primary. */
@@ -226,7 +227,9 @@ void topology_set_config_epoch(struct topology *topology, uint64_t epoch);
 /* Takes a new configEpoch, unasked, unless this node's is the highest. Returns whether it did. */
 bool topology_bump_epoch(struct topology *topology);
 
-/* Sends a MODULE message. It is dropped if there is no link. */
+/* Has the peer say what it claims. */
+void topology_ping(struct topology *topology, struct cluster_peer *peer);
+/* Sends a Shrike node a brief MODULE message. It is dropped if there is no link. */
 void topology_send_module(struct topology *topology, struct cluster_peer *to, uint64_t module_id,
 			  uint8_t type, struct span payload);
 

@@ -3,6 +3,7 @@
 #include "cluster/topology/wire.h"
 
 #define SIGNATURE "RCmb"
+#define BRIEF_SIGNATURE "Skmb"
 #define SHRIKE_MARK "Sk"
 #define VERSION 1
 #define KNOWN_FLAGS (2 * CLUSTER_NO_FAILOVER - 1)
@@ -31,6 +32,12 @@ struct __attribute__((packed)) wire_header {
 	uint8_t shard_count, spare;
 	uint16_t other_port, bus_port, flags;
 	uint8_t down, message_flags, spare_flags[2];
+};
+
+struct __attribute__((packed)) wire_brief_header {
+	char signature[4];
+	uint32_t length;
+	char sender[CLUSTER_ID_DIGITS];
 };
 
 struct __attribute__((packed)) wire_rumour {
@@ -85,10 +92,17 @@ static bool read_ip(char *to, const char *field)
 	return true;
 }
 
+static bool is_brief(const char *prefix)
+{
+	return memcmp(prefix, BRIEF_SIGNATURE, strlen(BRIEF_SIGNATURE)) == 0;
+}
+
 size_t bus_length(const char *prefix)
 {
 	size_t length = be32toh(load_u32(prefix + offsetof(struct wire_header, length)));
 
+	if (is_brief(prefix))
+		return length >= sizeof(struct wire_brief_header) ? length : 0;
 	return memcmp(prefix, SIGNATURE, strlen(SIGNATURE)) == 0 && length >= BUS_HEADER_BYTES
 		       ? length
 		       : 0;
@@ -243,13 +257,26 @@ static bool decode_module(struct span body, struct bus_message *message)
 	return true;
 }
 
+static bool decode_brief(struct span bytes, struct bus_message *message)
+{
+	const struct wire_brief_header *wire = (const struct wire_brief_header *)bytes.data;
+
+	message->header.type = BUS_MODULE;
+	message->header.is_brief = true;
+	return read_id(message->header.sender, wire->sender) &&
+	       decode_module(span_skip(bytes, sizeof(*wire)), message);
+}
+
 bool bus_decode(struct span bytes, struct bus_message *message)
 {
 	const struct wire_header *wire = (const struct wire_header *)bytes.data;
 
 	*message = (struct bus_message){ 0 };
-	if (bytes.len < sizeof(*wire) || bus_length(bytes.data) != bytes.len ||
-	    !decode_header(wire, &message->header))
+	if (bytes.len < BUS_PREFIX_BYTES || bus_length(bytes.data) != bytes.len)
+		return false;
+	if (is_brief(bytes.data))
+		return decode_brief(bytes, message);
+	if (!decode_header(wire, &message->header))
 		return false;
 
 	struct span body = span_skip(bytes, sizeof(*wire));
@@ -310,6 +337,14 @@ static void encode_header(const struct bus_message *message, struct buffer *out)
 	append_bytes(out, &wire, sizeof(wire));
 }
 
+static void encode_brief_header(const struct bus_message *message, struct buffer *out)
+{
+	struct wire_brief_header wire = { BRIEF_SIGNATURE };
+
+	span_copy(wire.sender, span_of(message->header.sender));
+	append_bytes(out, &wire, sizeof(wire));
+}
+
 /* Returns how many bytes of the body it has left to the caller. */
 static size_t encode_body(const struct bus_message *message, struct buffer *out)
 {
@@ -344,7 +379,7 @@ void bus_encode(const struct bus_message *message, struct buffer *out)
 {
 	size_t start = out->len;
 
-	encode_header(message, out);
+	(message->header.is_brief ? encode_brief_header : encode_header)(message, out);
 
 	size_t left = encode_body(message, out);
 

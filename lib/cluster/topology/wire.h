@@ -43,6 +43,7 @@ struct bus_header {
 	uint16_t bus_port, shard_port;
 	uint8_t shard_count;
 	uint16_t flags;
+	bool is_brief; /* a MODULE message between Shrike nodes, which gives only `sender` */
 	bool up, is_shrike, reads_extensions;
 	bool paused;  /* a primary holds its writes, so `offset` is final */
 	bool planned; /* a vote is wanted though the primary has not failed */
