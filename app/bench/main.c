@@ -25,6 +25,8 @@ static struct network *open_network(const struct options *options, const struct 
 		.address = options->dpdk_address,
 		.gateway = or_empty(options->dpdk_gateway),
 		.eal_args = or_empty(options->dpdk_eal_args),
+		.mtu = options->dpdk_mtu,
+		.vlan = options->dpdk_vlan,
 		.lcores = &plan->lcores,
 		.connections_max = (plan->connections + plan->subscribers) * plan->lcores.count,
 	};

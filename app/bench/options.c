@@ -1,5 +1,6 @@
 #include <stdio.h>
 
+#include "dpdk/dpdk.h"
 #include "options.h"
 
 enum flag_kind {
@@ -78,8 +79,13 @@ static const struct flag flags[] = {
 	     "CPU numbers, such as 2-5 (the last allowed CPU)"),
 	FLAG("dpdk-device", dpdk_device, FLAG_TEXT, "DEVICE", NULL,
 	     "A PCI address or vdev, instead of kernel sockets"),
-	FLAG("dpdk-address", dpdk_address, FLAG_TEXT, "IP/BITS", NULL, "Our address on that port"),
+	FLAG("dpdk-address", dpdk_address, FLAG_TEXT, "IP/BITS", NULL,
+	     "Our IPv4 or IPv6 address on that port"),
 	FLAG("dpdk-gateway", dpdk_gateway, FLAG_TEXT, "IP", NULL, "The router to other subnets"),
+	FLAG("dpdk-mtu", dpdk_mtu, FLAG_COUNT, "BYTES", NULL, "That port's MTU (1500)",
+	     DPDK_MTU_MIN, DPDK_MTU_MAX),
+	FLAG("dpdk-vlan", dpdk_vlan, FLAG_COUNT, "ID", NULL, "A tag for its frames", 0,
+	     DPDK_VLAN_MAX),
 	FLAG("dpdk-eal-args", dpdk_eal_args, FLAG_TEXT, "ARGS", NULL, "Passed to the EAL"),
 
 	FLAG("json", json, FLAG_SWITCH, "", NULL, "Print the result as JSON"),

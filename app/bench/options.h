@@ -13,6 +13,7 @@ struct options {
 	const char *cert, *key, *cacert;
 
 	const char *lcores, *dpdk_device, *dpdk_address, *dpdk_gateway, *dpdk_eal_args;
+	uint64_t dpdk_mtu, dpdk_vlan;
 
 	uint64_t connections, depth, requests;
 	double rate, duration_s, warm_up_s;

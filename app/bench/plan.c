@@ -37,7 +37,8 @@ static int check_conflicts(const struct options *options, struct buffer *error)
 	if (options->dpdk_device && !options->dpdk_address)
 		return refuse(error, "--dpdk-device needs --dpdk-address, such as 192.0.2.6/24");
 	if (!options->dpdk_device &&
-	    (options->dpdk_address || options->dpdk_gateway || options->dpdk_eal_args))
+	    (options->dpdk_address || options->dpdk_gateway || options->dpdk_eal_args ||
+	     options->dpdk_mtu || options->dpdk_vlan))
 		return refuse(error, "the other --dpdk flags need --dpdk-device");
 	return 0;
 }
