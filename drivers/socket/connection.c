@@ -406,7 +406,7 @@ struct stream *connection_open(struct driver *base, const struct address *peer,
 		errno = -fd;
 		return NULL;
 	}
-	if (connect(fd, &endpoint.any, endpoint_len(&endpoint)) && errno != EINPROGRESS) {
+	if (endpoint_connect(fd, &endpoint) && errno != EINPROGRESS) {
 		int error = errno;
 
 		close(fd);

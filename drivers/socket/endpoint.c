@@ -5,7 +5,9 @@
 #define KEEPALIVE_PROBES 3
 #define KEEPALIVE_S_MAX 32767 /* the kernel refuses more */
 
-int endpoint_open(union endpoint *endpoint, const struct address *address, const char *path)
+static struct address source;
+
+static int endpoint_set(union endpoint *endpoint, const struct address *address, const char *path)
 {
 	memset(endpoint, 0, sizeof(*endpoint));
 	if (address->family == ADDRESS_IPV4) {
@@ -24,10 +26,34 @@ int endpoint_open(union endpoint *endpoint, const struct address *address, const
 	} else {
 		return -EINVAL;
 	}
+	return 0;
+}
+
+int endpoint_open(union endpoint *endpoint, const struct address *address, const char *path)
+{
+	int result = endpoint_set(endpoint, address, path);
+
+	if (result)
+		return result;
 
 	int fd = socket(endpoint->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
 	return fd < 0 ? -errno : fd;
+}
+
+void socket_set_source(const struct address *address)
+{
+	source = *address;
+}
+
+int endpoint_connect(int fd, const union endpoint *peer)
+{
+	union endpoint local;
+
+	if (endpoint_set(&local, &source, NULL) == 0 && local.any.sa_family == peer->any.sa_family &&
+	    bind(fd, &local.any, endpoint_len(&local)))
+		return -1;
+	return connect(fd, &peer->any, endpoint_len(peer));
 }
 
 socklen_t endpoint_len(const union endpoint *endpoint)

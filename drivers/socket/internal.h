@@ -82,6 +82,8 @@ union endpoint {
 
 /* `path` is for ADDRESS_UNIX. Returns a new non-blocking socket of the right family, or -errno. */
 int endpoint_open(union endpoint *endpoint, const struct address *address, const char *path);
+/* As connect(), from the address that socket_set_source() gave. */
+int endpoint_connect(int fd, const union endpoint *peer);
 socklen_t endpoint_len(const union endpoint *endpoint);
 struct address endpoint_address(const union endpoint *endpoint);
 bool endpoint_is_loopback(const struct address *address);
