@@ -1,4 +1,5 @@
 /* The control threads' networks and listeners, which are the kernel's. */
+#include "dpdk/dpdk.h"
 #include "engine/internal.h"
 #include "socket/socket.h"
 
@@ -28,13 +29,12 @@ struct network *engine_control_network(struct engine *engine, struct buffer *err
 
 struct address engine_dpdk_address(const struct engine *engine, uint16_t port)
 {
-	const char *subnet = engine->settings.dpdk_address;
-	char *ip = mem_strdup((struct span){ subnet, strcspn(subnet, "/") });
-	struct address address = { 0 };
+	if (!engine->port)
+		return (struct address){ 0 };
 
-	if (engine->port)
-		address_parse(&address, ip, port);
-	mem_free(ip);
+	struct address address = dpdk_address(engine->port, 0);
+
+	address.port = port;
 	return address;
 }
 
@@ -66,10 +66,13 @@ int engine_listen_for_control(const struct engine *engine, struct network *netwo
 						   "`%s` has no address to listen on. Set `bind`.",
 						   service->port_setting);
 
-	/* The exception path gives the kernel the port's address. */
-	options.address = engine_dpdk_address(engine, service->port);
-	if (!covers(&bound, &options.address))
-		result = network->ops->listen(network, &options);
+	/* The exception path gives the kernel the port's addresses. */
+	for (unsigned i = 0; i < DPDK_ADDRESSES_MAX && !result; i++) {
+		options.address = dpdk_address(engine->port, i);
+		options.address.port = service->port;
+		if (options.address.family && !covers(&bound, &options.address))
+			result = network->ops->listen(network, &options);
+	}
 	if (result)
 		return config_refuse(
 			error, "Cannot listen on `dpdk-address` port %u: %s. Choose another `%s`.",

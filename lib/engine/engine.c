@@ -36,6 +36,7 @@ static const struct feature *const features[FEATURE_COUNT] = {
 	[FEATURE_SENTINEL] = &sentinel_feature,
 	[FEATURE_CLUSTER] = &cluster_feature,
 	[FEATURE_SERVER] = &server_feature,
+	[FEATURE_PORT] = &port_feature,
 	[FEATURE_SLOWLOG] = &slowlog_feature,
 	[FEATURE_LATENCY] = &latency_feature,
 	[FEATURE_HOTKEYS] = &hotkeys_feature,

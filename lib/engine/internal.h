@@ -17,6 +17,7 @@ struct engine_settings {
 	unsigned unix_permissions;
 	char *lcores;
 	char *dpdk_device, *dpdk_address, *dpdk_gateway, *dpdk_eal_args;
+	int64_t dpdk_mtu, dpdk_vlan;
 };
 
 struct engine {
@@ -70,6 +71,10 @@ int engine_listen_for_lcores(struct engine *engine, const struct service *servic
 			     struct buffer *error);
 int engine_check_listening(const struct engine *engine, struct buffer *error);
 
+/* port.c */
+extern const struct feature port_feature;
+int engine_open_port(struct engine *engine, struct buffer *error);
+
 /* control.c */
 /* Before the networks open: the DPDK port passes this TCP port to the kernel. 0 is ignored. */
 void engine_reserve_control_port(struct engine *engine, uint16_t port);
@@ -78,7 +83,7 @@ struct network *engine_control_network(struct engine *engine, struct buffer *err
 /* On the addresses of `bind`, and on the DPDK port's. */
 int engine_listen_for_control(const struct engine *engine, struct network *network,
 			      const struct service *service, struct buffer *error);
-/* Zeroed without a DPDK port. */
+/* The first of `dpdk-address`. Zeroed without a DPDK port. */
 struct address engine_dpdk_address(const struct engine *engine, uint16_t port);
 /* Where a control thread can dial its own node, since the host cannot reach its DPDK port. */
 struct address engine_kernel_address(const struct engine *engine);

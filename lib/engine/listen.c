@@ -1,37 +1,14 @@
 /* The lcores' networks and listeners. */
-#include "dpdk/dpdk.h"
 #include "engine/internal.h"
 #include "socket/socket.h"
 
 int engine_open_networks(struct engine *engine, struct buffer *error)
 {
-	const struct engine_settings *settings = &engine->settings;
-
-	if (!*settings->dpdk_device && (*settings->dpdk_address || *settings->dpdk_gateway))
-		return config_refuse(error, "`dpdk-address` and `dpdk-gateway` need a "
-					    "`dpdk-device`. Set it, or remove them.");
 	engine->sockets = socket_network_create(engine->lcores.count);
 	if (!engine->sockets)
 		return config_refuse(error, "Cannot set up sockets: %s.", strerror(errno));
 	engine_tls_attach(engine->tls, engine->sockets);
-	if (!*settings->dpdk_device)
-		return 0;
-	engine->port = dpdk_network_create(
-		&(struct dpdk_options){
-			.device = settings->dpdk_device,
-			.address = settings->dpdk_address,
-			.gateway = settings->dpdk_gateway,
-			.eal_args = settings->dpdk_eal_args,
-			.lcores = &engine->lcores,
-			.connections_max = engine->node->settings.max_clients,
-			.exception_path = true,
-			.kernel_ports = engine->kernel_ports,
-		},
-		error);
-	if (!engine->port)
-		return -EINVAL;
-	engine_tls_attach(engine->tls, engine->port);
-	return 0;
+	return engine_open_port(engine, error);
 }
 
 int engine_listen_for_lcores(struct engine *engine, const struct service *service,

@@ -6,6 +6,7 @@ engine_sources = files(
   'control.c',
   'engine.c',
   'listen.c',
+  'port.c',
   'settings.c',
   'tls.c',
 )

@@ -1,6 +1,7 @@
 /* Where the node listens, and on which CPUs. */
 #include <stdlib.h>
 
+#include "dpdk/dpdk.h"
 #include "engine/internal.h"
 
 #define SETTINGS_OWNER struct engine_settings
@@ -52,6 +53,32 @@ static void format_permissions(const void *field, struct buffer *out)
 	buffer_printf(out, "%o", *(const unsigned *)field);
 }
 
+static void release_words(void *field)
+{
+	mem_free(*(char **)field);
+}
+
+/* Keeps them as one text, with a space between each two. */
+static int parse_words(void *field, const struct span *words, uint32_t count,
+		       struct buffer *error UNUSED)
+{
+	struct buffer text = { 0 };
+
+	for (uint32_t i = 0; i < count; i++)
+		buffer_printf(&text, "%s%s", i ? " " : "", words[i].data);
+	release_words(field);
+	*(char **)field = mem_strdup((struct span){ text.data, text.len });
+	buffer_free(&text);
+	return 0;
+}
+
+static void format_words(const void *field, struct buffer *out)
+{
+	buffer_printf(out, "%s", *(char *const *)field);
+}
+
+#define WORDS .parse = parse_words, .format = format_words, .release = release_words
+
 const struct setting engine_setting_rows[] = {
 	SETTING_INT("port", port, .max = UINT16_MAX, .initial = 6379, AT_START,
 		    .help = "The TCP port, on kernel sockets and on the DPDK port; 0 for none"),
@@ -73,10 +100,17 @@ const struct setting engine_setting_rows[] = {
 	SETTING_TEXT("dpdk-device", dpdk_device, AT_START,
 		     .help = "A PCI address or virtual device, such as `0000:3b:00.0` or "
 			     "`net_af_xdp0,iface=s0`; empty serves on kernel sockets only"),
-	SETTING_TEXT("dpdk-address", dpdk_address, AT_START,
-		     .help = "The DPDK port's address and prefix, such as `192.0.2.5/24`"),
-	SETTING_TEXT("dpdk-gateway", dpdk_gateway, AT_START,
-		     .help = "The router for peers outside the DPDK port's subnet"),
+	SETTING_CUSTOM("dpdk-address", dpdk_address, WORDS, AT_START,
+		       .help = "The DPDK port's address and prefix, such as `192.0.2.5/24` or "
+			       "`2001:db8::5/64`, or one of each"),
+	SETTING_CUSTOM("dpdk-gateway", dpdk_gateway, WORDS, AT_START,
+		       .help = "The router for peers outside the DPDK port's subnet, one for each "
+			       "of its addresses"),
+	SETTING_INT("dpdk-mtu", dpdk_mtu, .min = DPDK_MTU_MIN, .max = DPDK_MTU_MAX,
+		    .initial = DPDK_MTU_DEFAULT, AT_START,
+		    .help = "The longest IP packet on the DPDK port; 9000 for jumbo frames"),
+	SETTING_INT("dpdk-vlan", dpdk_vlan, .max = DPDK_VLAN_MAX, AT_START,
+		    .help = "The 802.1Q tag of the DPDK port's frames; 0 for none"),
 	SETTING_TEXT("dpdk-eal-args", dpdk_eal_args, AT_START,
 		     .help = "Further arguments for DPDK's EAL"),
 	{ 0 },
