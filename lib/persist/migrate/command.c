@@ -82,11 +82,16 @@ static struct migration *create(struct call *call, const struct options *options
 		.db = call->db,
 		.copy = options->copy,
 		.replace = options->replace,
+		.witness = options->copy ? NULL : transit_of(call->node)->witness,
 	};
-	for (uint32_t i = first; i < end; i++)
-		if (call_read(call, i, TYPE_ANY))
+	for (uint32_t i = first; i < end; i++) {
+		bool is_present = call_read(call, i, TYPE_ANY);
+		bool in_doubt = migration->witness && migration->witness->doubts(call, argv[i], is_present);
+
+		if (is_present || in_doubt)
 			migration->cargo[migration->count++] =
-				(struct cargo){ argv[i], slot_of(argv[i]) };
+				(struct cargo){ argv[i], slot_of(argv[i]), .in_doubt = in_doubt };
+	}
 	return migration;
 }
 

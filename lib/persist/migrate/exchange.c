@@ -1,6 +1,7 @@
 /* One migration's steps: greeting the target, sending the keys, and deleting what has arrived. */
 #include "commands/key/key.h"
 #include "persist/image/state.h"
+#include "persist/journal.h"
 #include "persist/migrate/state.h"
 
 #define STEP_KEYS 64
@@ -43,6 +44,9 @@ static void send_key(struct call *call, struct migration *migration, struct carg
 	struct key key;
 
 	cargo->state = CARGO_HERE;
+	cargo->discard_due = cargo->in_doubt;
+	if (cargo->in_doubt)
+		target_send(migration->target, (struct span[]){ SPAN("INSYNC"), SPAN("DISCARD"), cargo->name }, 3);
 	call_open_named(call, &key, migration->db, cargo->name, OPEN_NO_TOUCH | OPEN_QUIET);
 	if (!key.entry)
 		return;
@@ -59,9 +63,37 @@ static void send_key(struct call *call, struct migration *migration, struct carg
 	cargo->state = CARGO_SENT;
 }
 
+static bool is_connected(const struct migration *migration)
+{
+	return migration->target->state == TARGET_OPEN && !migration->greetings_due;
+}
+
+/*
+ * Asking the replicas only after connecting shows that the connection is older than any of a
+ * successor's. A transaction or script cannot wait for them, as it keeps them from being heard.
+ */
+static void declare_keys(struct call *call, struct migration *migration)
+{
+	const struct node *node = call->node;
+
+	for (; migration->witness && migration->declared < migration->count; migration->declared++) {
+		const struct cargo *cargo = &migration->cargo[migration->declared];
+
+		if (!call_try_take(call, cargo->slot))
+			return;
+		migration->needs_clearance |= migration->witness->sending(call, cargo->name) && !call->outer;
+	}
+	if (migration->needs_clearance && !migration->clearance && !node->keep_data)
+		migration->clearance = journal_announce(call->worker, &SPAN("PING"), 1).position;
+	/* A primary that steps down keeps its data from before its gate opens. */
+	if (migration->clearance && node->safe_positions[GATE_REPLICAS] >= migration->clearance && !node->keep_data)
+		migration->needs_clearance = false;
+}
+
 static bool may_send(const struct migration *migration)
 {
-	return migration->target->state == TARGET_OPEN && !migration->greetings_due &&
+	return is_connected(migration) && !migration->needs_clearance &&
+	       (!migration->witness || migration->declared == migration->count) &&
 	       migration->sent < migration->count &&
 	       outbox_len(&migration->target->stream->out) < UNSENT_BYTES_MAX;
 }
@@ -82,9 +114,19 @@ static void send_keys(struct call *call, struct migration *migration)
 static bool awaits_reply(struct migration *migration)
 {
 	while (migration->answered < migration->sent &&
-	       migration->cargo[migration->answered].state != CARGO_SENT)
+	       migration->cargo[migration->answered].state != CARGO_SENT &&
+	       !migration->cargo[migration->answered].discard_due)
 		migration->answered++;
 	return migration->greetings_due || migration->answered < migration->sent;
+}
+
+static void note_reply(struct cargo *cargo, bool refused)
+{
+	if (cargo->discard_due)
+		cargo->in_doubt = refused;
+	else
+		cargo->state = refused ? CARGO_HERE : CARGO_RESTORED;
+	cargo->discard_due = false;
 }
 
 /* Returns false if the target has refused a greeting. */
@@ -101,8 +143,7 @@ static bool read_replies(struct migration *migration)
 				      "ERR Target instance replied with error: %.*s",
 				      SPAN_ARGS(reply.text, KIB));
 		if (!migration->greetings_due)
-			migration->cargo[migration->answered++].state =
-				refused ? CARGO_HERE : CARGO_RESTORED;
+			note_reply(&migration->cargo[migration->answered], refused);
 		else if (refused)
 			return false;
 		else
@@ -130,6 +171,7 @@ static enum progress redial(struct worker *worker, struct migration *migration)
 		target_create(&transit_worker_of(worker)->targets, worker, &migration->destination);
 	migration->may_redial = migration->greeted = false;
 	migration->greetings_due = migration->sent = migration->answered = 0;
+	migration->clearance = migration->declared = 0;
 	return PROGRESS_BUSY;
 }
 
@@ -146,6 +188,8 @@ enum progress migration_exchange(struct call *call, struct migration *migration)
 		greet(migration);
 	if (!read_replies(migration))
 		return end_exchange(call->worker, migration);
+	if (is_connected(migration) && !migration->sent)
+		declare_keys(call, migration);
 	send_keys(call, migration);
 	if (migration->sent == migration->count && !awaits_reply(migration))
 		return end_exchange(call->worker, migration);
@@ -170,6 +214,8 @@ bool migration_delete(struct call *call, struct migration *migration)
 		if (!call_try_take(call, cargo->slot))
 			return false;
 		migration->deleted++;
+		if (migration->witness && (cargo->state == CARGO_RESTORED || !cargo->in_doubt))
+			migration->witness->resolved(call, cargo->name, cargo->state == CARGO_RESTORED);
 		if (cargo->state != CARGO_RESTORED)
 			continue;
 		call_open_named(call, &key, migration->db, cargo->name, OPEN_WRITE | OPEN_NO_TOUCH);

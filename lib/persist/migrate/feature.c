@@ -8,6 +8,11 @@
 /* Drivers do not announce that bytes have left, nor the resolver that it has an answer. */
 #define LOOK_AGAIN_NS (200 * NS_PER_US)
 
+void migrate_set_witness(struct node *node, const struct migrate_witness *witness)
+{
+	transit_of(node)->witness = witness;
+}
+
 static void listen_to_node(struct node *node, bool on)
 {
 	node_listen(node, FEATURE_MIGRATE, HOOKS_ADMIT, on);

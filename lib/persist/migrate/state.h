@@ -14,6 +14,7 @@ struct cargo {
 	struct span name;
 	uint16_t slot;
 	uint8_t state; /* enum cargo_state */
+	bool in_doubt, discard_due; /* see struct migrate_witness */
 };
 
 /* One MIGRATE. Its spans point into `arguments`. */
@@ -25,6 +26,10 @@ struct migration {
 	int64_t target_db;
 	uint64_t timeout_ns;
 	bool copy, replace;
+	const struct migrate_witness *witness; /* NULL for none */
+	uint32_t declared;		       /* a place in `cargo` */
+	bool needs_clearance;
+	uint64_t clearance; /* the log position that the replicas must have before a key is sent */
 
 	struct target *target; /* NULL once the exchange is over */
 	bool may_redial;       /* the connection had been idle, and has not answered since */
@@ -44,6 +49,7 @@ struct migration {
 
 /* A node's state. A slot is closed only with the whole node held, so no request is past it. */
 struct transit {
+	const struct migrate_witness *witness;
 	_Atomic unsigned migrations;
 	_Atomic uint64_t upsets; /* changes in a closed slot that no wait could prevent */
 	_Atomic bool closed[SLOT_COUNT];
