@@ -114,7 +114,7 @@ def cleanup():
 
 @pytest.fixture
 def free_port(cleanup):
-    return lambda: cleanup.enter_context(reserved_port())
+    return lambda count=1: cleanup.enter_context(reserved_port(count))
 
 
 @pytest.fixture(scope="session")
