@@ -1,5 +1,6 @@
 /* Parses the ready sessions' requests a batch at a time, and runs them in order. */
 #include "dispatch/internal.h"
+#include "dispatch/rename.h"
 
 /* What one session may do in one iteration. */
 #define SHARE_REQUESTS 256
@@ -117,7 +118,7 @@ static void parse_run(struct worker *worker, struct batch *batch, struct run *ru
 		batch->request_count++;
 		if (LIKELY(request->argc)) {
 			request->command =
-				command_find(&worker->node->commands, request->argv, request->argc);
+				command_find_requested(&worker->node->commands, request->argv, request->argc, session->replay);
 			prefetch_hash_keys(worker, batch, request, session->db);
 		}
 	}

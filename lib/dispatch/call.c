@@ -1,5 +1,6 @@
 /* Running a handler, whether for a client or for another command. */
 #include "dispatch/internal.h"
+#include "dispatch/rename.h"
 
 #define INHERITED_FLAGS (CALL_IN_TRANSACTION | CALL_IN_SCRIPT | CALL_WOKEN | CALL_REPLAY)
 #define QUOTED_BYTES_MAX 128
@@ -126,7 +127,7 @@ bool call_check_syntax(struct call *call)
 		return true;
 	if (command)
 		reply_wrong_arity(call);
-	else if (command_find(&call->node->commands, call->argv, 1))
+	else if (command_find(&call->node->commands, call->argv, 1) && !rename_conceals(&call->node->commands, call->argv[0]))
 		reply_about_subcommand(call, "unknown subcommand");
 	else
 		reply_unknown_command(call);

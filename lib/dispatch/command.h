@@ -148,6 +148,7 @@ struct command_table {
 	struct command *commands;
 	uint32_t count, top_level_count;
 	struct command_name *index;
+	struct buffer renames; /* see rename.h */
 };
 
 /* `rows` ends with a zeroed row. */

@@ -224,6 +224,7 @@ bool worker_iterate(struct worker *worker)
 		return false;
 	}
 
+	uint64_t began_ns = worker->now_ns;
 	bool worked = serve_burst(worker);
 
 	if (lock_may_run_commands(worker)) {
@@ -234,11 +235,16 @@ bool worker_iterate(struct worker *worker)
 		if (worker->now_ns >= worker->next_upkeep_ns)
 			run_upkeep(worker);
 	}
+
+	bool tended = worker->tended;
+
 	/* Upkeep and chores change keys too, and may have sent on streams of their own. */
-	if (UNLIKELY(worker->tended)) {
+	if (UNLIKELY(tended)) {
 		worker->tended = false;
 		worked |= serve_burst(worker);
 	}
+	if (worked || tended)
+		counter_add(&worker->lcore_counters.busy_ns, clock_monotonic_ns() - began_ns);
 	mem_publish();
 	worker->rest_until_ns = next_deadline_ns(worker);
 	lock_leave_iteration(worker);

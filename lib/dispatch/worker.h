@@ -15,7 +15,7 @@
 /* Requests that used the lcore's own shard alone, that borrowed, and that were put off for a lock.
  */
 #define LCORE_COUNTERS(X) \
-	X(own_commands) X(borrowing_commands) X(parked) X(open_commands) X(changes)
+	X(own_commands) X(borrowing_commands) X(parked) X(open_commands) X(changes) X(busy_ns)
 
 /* Any thread may read these. */
 struct worker_counters {

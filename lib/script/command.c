@@ -1,5 +1,6 @@
 #include "script/command.h"
 #include "commands/acl/acl.h"
+#include "dispatch/rename.h"
 
 #include "script/convert.h"
 
@@ -18,7 +19,7 @@ static struct span number_text(char text[REAL_TEXT_MAX], double number)
 }
 
 /* The arguments stay valid while they are on the stack. On a bad one, pushes an error instead. */
-static const struct span *read_arguments(lua_State *lua, struct vm *vm, int count)
+static struct span *read_arguments(lua_State *lua, struct vm *vm, int count)
 {
 	if (!count) {
 		push_error(lua,
@@ -211,12 +212,13 @@ static bool run_command(lua_State *lua)
 	if (UNLIKELY(++run->commands % COMMANDS_PER_CHECK == 0))
 		run_check(lua);
 
-	const struct span *argv = read_arguments(lua, vm, argc);
+	struct span *argv = read_arguments(lua, vm, argc);
 
 	if (!argv)
 		return false;
 
-	const struct command *command = command_find(&run->call->node->commands, argv, argc);
+	const struct command *command = command_find_requested(
+		&run->call->node->commands, argv, argc, run->call->flags & CALL_REPLAY);
 	struct call inner = call_inner(run->call, command, argv, argc);
 
 	redirect(run, &inner);
@@ -247,14 +249,15 @@ static int redis_acl_check_cmd(lua_State *lua)
 {
 	struct vm *vm = vm_from(lua);
 	int argc = lua_gettop(lua);
-	const struct span *argv = read_arguments(lua, vm, argc);
+	struct span *argv = read_arguments(lua, vm, argc);
 
 	if (!argv)
 		return lua_error(lua);
 
 	struct call *outer = vm->run->call;
 	struct call inner =
-		call_inner(outer, command_find(&outer->node->commands, argv, argc), argv, argc);
+		call_inner(outer, command_find_requested(&outer->node->commands, argv, argc, false),
+			   argv, argc);
 
 	if (!inner.command)
 		return raise_error(lua, "ERR Invalid command passed to redis.acl_check_cmd()");
