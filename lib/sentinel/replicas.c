@@ -65,7 +65,7 @@ static void meet_own_node(struct group *group)
 	char digits[INTEGER_TEXT_MAX];
 
 	meet(group, host.len ? host : span_of(own.ip),
-	     span_is(port, "0") ? integer_text(digits, agent->node->identity.port) : port);
+	     span_is(port, "0") ? integer_text(digits, node_peer_port(agent->node)) : port);
 }
 
 void replicas_seek(struct group *group)
