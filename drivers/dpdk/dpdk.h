@@ -19,9 +19,10 @@ struct dpdk_options {
 	 */
 	bool exception_path;
 	const uint16_t *kernel_ports;
-	unsigned mtu;	  /* 0 for the default */
-	unsigned vlan;	  /* 0 for no tag */
-	const char *simd; /* the caller's choice, for the log's summary; may be NULL */
+	unsigned mtu;	    /* 0 for the default */
+	unsigned vlan;	    /* 0 for no tag */
+	const char *simd;   /* the caller's choice, for the log's summary; may be NULL */
+	bool only_checking; /* so the address may be on a running node's TAP */
 };
 
 /*
@@ -40,3 +41,15 @@ struct address dpdk_address(const struct network *network, unsigned index);
  */
 int dpdk_capture(struct network *network, const char *path, uint64_t bytes_max,
 		 struct buffer *error);
+
+/* Without starting anything: whether the options are sound, and how much heap DPDK would take. */
+int dpdk_check_options(const struct dpdk_options *options, size_t *heap, struct buffer *error);
+
+struct dpdk_trial {
+	unsigned queues;
+	bool rss, checksums, tso;
+};
+
+/* In place of dpdk_network_create(): starts the port, sends nothing, and closes it. */
+int dpdk_try_port(const struct dpdk_options *options, struct dpdk_trial *trial,
+		  struct buffer *error);

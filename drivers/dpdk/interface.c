@@ -1,4 +1,5 @@
 /* Builds the driver from its settings, and takes it apart. */
+#include <fnmatch.h>
 #include <linux/sockios.h>
 
 #include "dpdk/capture.h"
@@ -122,7 +123,8 @@ static int check_kernel_addresses(const struct interface *interface,
 			      "interface, with no IP address",
 			      driven);
 	if ((options->exception_path || *driven) &&
-	    (kernel_has_address(&ipv4, holder) || kernel_has_address(&ipv6, holder)))
+	    (kernel_has_address(&ipv4, holder) || kernel_has_address(&ipv6, holder)) &&
+	    !(options->only_checking && fnmatch("shrike[0-9]*", holder, 0) == 0))
 		return REFUSE(error,
 			      "dpdk-address '%s' already belongs to %s: choose a free address, or "
 			      "remove it from there",
@@ -268,5 +270,38 @@ int dpdk_capture(struct network *network, const char *path, uint64_t bytes_max,
 	if (*path)
 		return capture_start(interface->capture, &interface->port, path, bytes_max, error);
 	capture_stop(interface->capture);
+	return 0;
+}
+
+int dpdk_check_options(const struct dpdk_options *options, size_t *heap, struct buffer *error)
+{
+	struct interface *interface = mem_zalloc_aligned(sizeof(*interface));
+	int result = read_options(interface, options, error);
+
+	*heap = result == 0 ? heap_bytes(interface, options) : 0;
+	device_free(&interface->device);
+	mem_free(interface);
+	return result;
+}
+
+int dpdk_try_port(const struct dpdk_options *options, struct dpdk_trial *trial,
+		  struct buffer *error)
+{
+	struct dpdk_options alone = *options;
+
+	alone.exception_path = false;
+
+	/* Only a poll transmits. */
+	struct network *network = dpdk_network_create(&alone, error);
+
+	if (!network)
+		return -EINVAL;
+
+	const struct plan *plan = &interface_of(network)->port.plan;
+
+	*trial = (struct dpdk_trial){ plan->queues, plan->rss,
+				      plan->tx_offloads & RTE_ETH_TX_OFFLOAD_TCP_CKSUM,
+				      plan->tso_max_bytes > 0 };
+	interface_destroy(network);
 	return 0;
 }
