@@ -19,6 +19,11 @@ MISTAKES = [
     ({"dpdk-address": None}, "set dpdk-address"),
     ({"dpdk-address": "198.18.0.2"}, "prefix length"),
     ({"dpdk-address": "198.18.0.255/24"}, "choose a host's"),
+    ({"dpdk-address": "fe80::2/64"}, "choose a host's"),
+    ({"dpdk-address": "2001:db8::2/64", "dpdk-mtu": "1000"}, "at least 1280"),
+    ({"dpdk-mtu": "9000"}, "at most 3400"),
+    ({"dpdk-mtu": "3000"}, "'ip link set s0 mtu 3000'"),
+    ({"dpdk-capture": "dump.rdb"}, "ends in .pcapng"),
     ({"dpdk-gateway": "198.19.0.1"}, "give the router's address"),
     ({"dpdk-device": "eth0"}, "give a PCI address"),
     ({"dpdk-device": "ffff:ff:1f.7"}, "dpdk-devbind.py"),
@@ -43,7 +48,8 @@ def link(lab):
     lab.remove_link(added)
 
 
-@pytest.mark.parametrize("mistake, fix", MISTAKES, ids=[str(*m.values()) for m, _ in MISTAKES])
+@pytest.mark.parametrize("mistake, fix", MISTAKES,
+                         ids=[str([*m.values()][-1]) for m, _ in MISTAKES])
 def test_a_mistake_gives_one_line_that_names_the_fix(link, tmp_path, mistake, fix):
     settings = {**link.settings(), "lcores": lcores_setting(1), "loglevel": "warning", **mistake}
     conf = tmp_path / "node.conf"
@@ -60,6 +66,7 @@ def test_the_log_sums_up_the_port_in_one_line(start_node, link):
     wait_until(lambda: "DPDK port" in node.log(), "the summary")
     line, = [line for line in node.log().splitlines() if re.search("DPDK|EAL|libxdp|libbpf", line)]
     assert f"net_af_xdp0 is {link.server_address}/24" in line and "TAP shrike0" in line
+    assert f"{node.client().info('server')['resp_parser']} parser" in line
 
 
 @pytest.mark.parametrize("arguments", ["--no-huge", "-m 100 --no-huge", "--file-prefix other"])
