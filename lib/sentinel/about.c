@@ -48,6 +48,31 @@ static void describe_groups(const struct agent *agent, struct buffer *text)
 	}
 }
 
+void sentinel_ask_status(struct node *node, struct sentinel_status *status)
+{
+	if (!atomic_exchange(&status->is_pending, true))
+		sentinel_of(node)->asked_status = status;
+}
+
+void about_give_status(const struct agent *agent)
+{
+	struct sentinel_status *status =
+		atomic_exchange(&sentinel_of(agent->node)->asked_status, NULL);
+
+	if (!status)
+		return;
+	status->info.len = 0;
+	if (agent->alone) {
+		describe_server(agent, &status->info);
+		describe_clients(agent, &status->info);
+	}
+	describe_groups(agent, &status->info);
+	status->refuses_strangers =
+		agent->access->protected_mode &&
+		users_find(&agent->access->users, SPAN(DEFAULT_USER))->rights.no_password;
+	status->is_pending = false;
+}
+
 static bool wants_section(const struct client *client, const char *name)
 {
 	for (uint32_t i = 1; i < client->argc; i++) {

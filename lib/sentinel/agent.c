@@ -106,6 +106,7 @@ static void *run(void *argument)
 		take_fresh_access(agent);
 		poller_poll(agent->poller, now_ns);
 		due_ms = step(agent);
+		about_give_status(agent);
 		poller_finish(agent->poller, now_ns);
 		mem_publish();
 		poller_rest(agent->poller, false, now_ns,

@@ -30,6 +30,7 @@ struct sentinel {
 	struct agent *agent;
 	struct buffer access_text;	     /* the first lcore's: what it last handed over */
 	struct access *_Atomic fresh_access; /* whoever exchanges it out owns it */
+	struct sentinel_status *_Atomic asked_status;
 	_Atomic int64_t heartbeats_ms[LCORES_MAX];
 };
 

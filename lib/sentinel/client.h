@@ -61,6 +61,9 @@ struct agent_command {
 extern const struct agent_command login_rows[], listing_rows[], about_rows[], subscription_rows[],
 	inspect_rows[], control_rows[], configure_rows[];
 
+/* about.c */
+void about_give_status(const struct agent *agent);
+
 /* client.c */
 void clients_build_commands(struct agent *agent);
 /* Offers waiting requests again, and frees the clients that are closing. */

@@ -35,5 +35,15 @@ struct sentinel_host {
 /* Before the lcores run. Reads the saved state, and starts the thread. */
 int sentinel_start(struct node *node, const struct sentinel_host *host, struct buffer *error);
 
+/* How the agent is, for another thread. */
+struct sentinel_status {
+	struct buffer info; /* its sections of INFO */
+	bool refuses_strangers;
+	_Atomic bool is_pending;
+};
+
+/* Unless it is pending. The agent fills it in within a tick, and then clears `is_pending`. */
+void sentinel_ask_status(struct node *node, struct sentinel_status *status);
+
 /* Returns after node_stop(), with the thread ended. */
 void sentinel_wait(struct node *node);
