@@ -11,6 +11,8 @@ import shutil
 import socket
 import subprocess
 
+import pytest
+
 from certificates import secure
 from resp import Client, Error
 from waiting import wait_until
@@ -80,6 +82,18 @@ def redis_program():
                or shutil.which("redis-check-rdb"))
     assert program, "no Redis to compare with: install redis-tools or set SHRIKE_TEST_REDIS"
     return program
+
+
+def peer_program(name):
+    """One of PEERS. Skips the test if it is not installed."""
+    return PEERS[name]() or pytest.skip("needs valkey-server on PATH, or SHRIKE_TEST_VALKEY")
+
+
+PEERS = {
+    "reference": redis_program,
+    "debian": lambda: shutil.which("redis-check-rdb"),
+    "valkey": lambda: os.environ.get("SHRIKE_TEST_VALKEY") or shutil.which("valkey-server"),
+}
 
 
 @functools.cache
@@ -184,11 +198,12 @@ class Server:
 
 
 class Redis(Server):
-    def __init__(self, directory, conf=None, **settings):
+    def __init__(self, directory, conf=None, *, program=None, **settings):
         super().__init__(directory, conf, **{"save": "", **settings})
+        self.program = program or redis_program()
 
     def _spawn(self, **options):
-        return subprocess.Popen(["redis-server", *self.arguments()], executable=redis_program(),
+        return subprocess.Popen(["redis-server", *self.arguments()], executable=self.program,
                                 **options)
 
 

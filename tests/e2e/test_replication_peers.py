@@ -1,7 +1,5 @@
 """Replication with Redis, Valkey, redis-cli, and a primary that the test plays itself."""
 
-import os
-import shutil
 import socket
 import subprocess
 
@@ -10,35 +8,17 @@ import pytest
 from disks import SAMPLE, contents, redis_check, run_all
 from replication import assert_same_data, catch_up, field, follow, offset, sync_counts, wait_link
 from resp import Client, encode
-from servers import LOOPBACK, Redis, redis_program
+from servers import LOOPBACK, PEERS, peer_program
 from waiting import wait_until
 
-PROGRAMS = {
-    "reference": redis_program,
-    "debian": lambda: shutil.which("redis-check-rdb"),
-    "valkey": lambda: os.environ.get("SHRIKE_TEST_VALKEY") or shutil.which("valkey-server"),
-}
 # contents() uses commands that count as writes.
 WRITABLE = {"replica_read_only": "no"}
 FIELD_EXPIRY = "HPEXPIREAT hash 4102444800000 FIELDS 1 f"
 
 
-class Peer(Redis):
-    program = None
-
-    def _spawn(self, **options):
-        return subprocess.Popen(["redis-server", *self.arguments()], executable=self.program,
-                                **options)
-
-
-@pytest.fixture(params=PROGRAMS)
-def peer(request, tmp_path, cleanup):
-    server = Peer(tmp_path, repl_diskless_sync_delay=0, **WRITABLE)
-    server.program = PROGRAMS[request.param]() or pytest.skip(
-        "needs valkey-server on PATH, or SHRIKE_TEST_VALKEY")
-    cleanup.callback(server.close)
-    server.start()
-    return server
+@pytest.fixture(params=PEERS)
+def peer(request, start_redis):
+    return start_redis(program=peer_program(request.param), repl_diskless_sync_delay=0, **WRITABLE)
 
 
 @pytest.mark.parametrize("diskless", ["yes", "no"])
