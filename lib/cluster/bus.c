@@ -8,6 +8,9 @@
 #define HUNG_NS NS_PER_S
 #define HUNG_POLL_US 5000
 #define SAVE_RETRY_MS 1000
+#define RELAY_ROUND_BYTES (256 * KIB)
+#define LINK_FULL_BYTES MIB
+#define LINK_STALL_MS 200
 
 struct bus {
 	struct cluster *cluster;
@@ -22,6 +25,8 @@ struct channel {
 	struct bus *bus;
 	struct bus_link *link;
 	struct stream *stream;
+	uint64_t consumed; /* of the stream's outbox, as last seen */
+	int64_t moved_ms;  /* when that changed */
 };
 
 static struct channel *channel_create(struct bus *bus, struct bus_link *link)
@@ -156,6 +161,26 @@ static void limit_links(const struct cluster *cluster, struct topology *topology
 	}
 }
 
+/* A slow node holds published messages back. One that has stopped reading does not. */
+static bool links_have_room(const struct topology *topology)
+{
+	const struct bus_link *link;
+	bool room = true;
+
+	TAILQ_FOREACH(link, &topology->links, entry) {
+		struct channel *channel = link->transport;
+
+		if (link->state != BUS_LINK_OPEN || link->inbound)
+			continue;
+		if (channel->consumed != channel->stream->out.consumed)
+			channel->moved_ms = topology->now_ms;
+		channel->consumed = channel->stream->out.consumed;
+		room &= outbox_len(&channel->stream->out) < LINK_FULL_BYTES ||
+			topology->now_ms - channel->moved_ms > LINK_STALL_MS;
+	}
+	return room;
+}
+
 /* Returns for how many milliseconds the bus may rest. */
 static int64_t step(struct bus *bus)
 {
@@ -165,7 +190,11 @@ static int64_t step(struct bus *bus)
 
 	if (now_ms >= topology->tick_ms)
 		limit_links(cluster, topology);
-	relay_send(cluster);
+
+	bool relays = cluster->outgoing_bytes && links_have_room(topology);
+
+	if (relays)
+		relay_send(cluster, RELAY_ROUND_BYTES);
 
 	int64_t due_ms = topology_step(topology);
 	bool unpublished = topology->unpublished;
@@ -176,7 +205,9 @@ static int64_t step(struct bus *bus)
 		bus->save_retry_ms = now_ms + SAVE_RETRY_MS;
 	if (unpublished)
 		cluster_post_publication(cluster);
-	return MAX(due_ms - now_ms, 0);
+	if (cluster->outgoing_bytes)
+		return relays ? 0 : 1;
+	return MAX(due_ms - now_ms, 1);
 }
 
 /* Beside a busy script clients are still answered. */
@@ -209,7 +240,8 @@ static void *run(void *argument)
 
 		poller_finish(poller, now_ns);
 		mem_publish();
-		poller_rest(poller, false, now_ns, now_ns + MAX(rest_ms, 1) * NS_PER_MS);
+		if (rest_ms)
+			poller_rest(poller, false, now_ns, now_ns + rest_ms * NS_PER_MS);
 	}
 	cluster_file_save(bus->cluster);
 	return NULL;

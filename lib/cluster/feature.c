@@ -102,7 +102,7 @@ static void release(struct node *node)
 
 	if (!cluster->topology)
 		return;
-	relay_send(cluster);
+	relay_send(cluster, SIZE_MAX);
 	cluster_file_close(cluster);
 	topology_destroy(cluster->topology);
 	mem_free(cluster->view);
@@ -131,6 +131,7 @@ int cluster_prepare(struct node *node, struct buffer *error)
 	if (port < 0)
 		return port;
 	cluster->bus_port = port;
+	node->clustered = true;
 	cluster->settings.topology.tls = node->identity.tls_cluster;
 	pthread_mutex_init(&cluster->mutex, NULL);
 	pthread_mutex_init(&cluster->file_mutex, NULL);
@@ -194,6 +195,7 @@ const struct feature cluster_feature = {
 	.start = start,
 	.stop = release,
 	.upkeep = upkeep,
+	.admit = relay_admit,
 	.info = info,
 	.reset_stats = reset_stats,
 };

@@ -2,6 +2,9 @@
 #include "cluster/state.h"
 #include "commands/pubsub/pubsub.h"
 
+/* Past this, publishers wait for the bus. */
+#define OUTGOING_BYTES_MAX (16 * MIB)
+
 static struct relayed *relayed_create(bool to_shard, struct span channel, struct span payload)
 {
 	struct relayed *message = mem_alloc(sizeof(*message));
@@ -17,6 +20,21 @@ static void relayed_free(struct relayed *message)
 {
 	blob_release(message->bytes);
 	mem_free(message);
+}
+
+/* What it takes on each link. */
+static size_t weight_of(const struct relayed *message)
+{
+	return BUS_HEADER_BYTES + message->bytes->len;
+}
+
+/* With the queue locked. */
+static void count_outgoing(struct cluster *cluster, size_t bytes)
+{
+	if ((bytes > OUTGOING_BYTES_MAX) != (cluster->outgoing_bytes > OUTGOING_BYTES_MAX))
+		node_listen(cluster->node, FEATURE_CLUSTER, HOOKS_ADMIT,
+			    bytes > OUTGOING_BYTES_MAX);
+	cluster->outgoing_bytes = bytes;
 }
 
 /* The channel's slot is held, so the queue keeps each channel's order. */
@@ -35,20 +53,46 @@ static void forward(struct node *node, enum topic_kind kind, struct span channel
 	bool is_first = STAILQ_EMPTY(&cluster->outgoing);
 
 	STAILQ_INSERT_TAIL(&cluster->outgoing, message, link);
+	count_outgoing(cluster, cluster->outgoing_bytes + weight_of(message));
 	pthread_mutex_unlock(&cluster->relay_mutex);
 	if (is_first)
 		cluster_wake_bus(cluster);
 }
 
-void relay_send(struct cluster *cluster)
+/* A script or a transaction may publish too. */
+enum verdict relay_admit(struct call *call)
 {
+	bool may_publish =
+		call->command->categories & (ACL_SCRIPTING | ACL_TRANSACTION) ||
+		(call->command->flags & CMD_PUBSUB && call->command->flags & CMD_MAY_REPLICATE);
+
+	return may_publish && !call->node->busy ? VERDICT_WAIT : VERDICT_GO;
+}
+
+/* Takes the oldest, up to about this weight. */
+static void take_outgoing(struct cluster *cluster, size_t bytes, struct relayed_queue *taken)
+{
+	size_t total = 0;
+
+	STAILQ_INIT(taken);
 	pthread_mutex_lock(&cluster->relay_mutex);
+	while (total < bytes && !STAILQ_EMPTY(&cluster->outgoing)) {
+		struct relayed *message = STAILQ_FIRST(&cluster->outgoing);
 
-	struct relayed *message = STAILQ_FIRST(&cluster->outgoing);
-
-	STAILQ_INIT(&cluster->outgoing);
+		STAILQ_REMOVE_HEAD(&cluster->outgoing, link);
+		STAILQ_INSERT_TAIL(taken, message, link);
+		total += weight_of(message);
+	}
+	count_outgoing(cluster, cluster->outgoing_bytes - total);
 	pthread_mutex_unlock(&cluster->relay_mutex);
-	for (struct relayed *next; message; message = next) {
+}
+
+void relay_send(struct cluster *cluster, size_t bytes)
+{
+	struct relayed_queue taken;
+
+	take_outgoing(cluster, bytes, &taken);
+	for (struct relayed *message = STAILQ_FIRST(&taken), *next; message; message = next) {
 		next = STAILQ_NEXT(message, link);
 		topology_publish(cluster->topology, message->to_shard, message->channel_len,
 				 message->bytes);

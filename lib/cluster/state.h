@@ -41,6 +41,7 @@ struct cluster {
 
 	pthread_mutex_t relay_mutex;
 	struct relayed_queue outgoing;
+	_Atomic size_t outgoing_bytes;
 
 	struct bus *bus;
 	struct poller *poller; /* the bus's, once it has started */
@@ -89,5 +90,6 @@ const struct cluster_node *cluster_followed(const struct cluster_view *view);
 /* relay.c */
 
 void relay_start(struct node *node);
-/* On the bus's thread, with the topology locked. */
-void relay_send(struct cluster *cluster);
+enum verdict relay_admit(struct call *call);
+/* With the topology locked: gives each link about this many bytes of the waiting messages. */
+void relay_send(struct cluster *cluster, size_t bytes);
