@@ -1,5 +1,6 @@
 /* The TLS settings, and their reloading. */
 #include "tls/tls.h"
+#include "cluster/cluster.h"
 #include "engine/internal.h"
 #include "sentinel/sentinel.h"
 
@@ -13,14 +14,14 @@ struct engine_tls {
 	struct tls_settings settings;
 	struct node *node;
 	struct tls *shared;
-	bool has_agent;
+	bool has_agent, has_bus; /* running, with a listener that cannot change */
 };
 
 /* New settings on their way to being in force. */
 struct reload {
 	struct engine_tls *tls;
 	struct tls_settings settings; /* with texts of its own */
-	bool turns_agent;
+	const char *fixed_setting;    /* one that is being changed, and may not be */
 	struct tls_credentials *credentials;
 };
 
@@ -93,11 +94,14 @@ static char **text_in(struct tls_settings *settings, const struct setting *row)
 static void *plan_reload(void *owner)
 {
 	struct engine_tls *tls = owner;
+	const struct node_identity *identity = &tls->node->identity;
 	struct reload *reload = mem_alloc(sizeof(*reload));
 
-	*reload = (struct reload){ tls, tls->settings,
-				   tls->has_agent && tls->settings.replication !=
-							     tls->node->identity.tls_replication };
+	*reload = (struct reload){ tls, tls->settings };
+	if (tls->has_agent && tls->settings.replication != identity->tls_replication)
+		reload->fixed_setting = "tls-replication";
+	if (tls->has_bus && tls->settings.cluster != identity->tls_cluster)
+		reload->fixed_setting = "tls-cluster";
 	for (const struct setting *row = rows; row->name; row++)
 		if (row->kind == SETTING_KIND_TEXT)
 			*text_in(&reload->settings, row) =
@@ -131,9 +135,11 @@ static int load(void *job, struct buffer *error)
 	struct reload *reload = job;
 	const struct tls_settings *settings = &reload->settings;
 
-	if (reload->turns_agent)
-		return config_refuse(error, "The node's agent takes `tls-replication` at start-up "
-					    "only. Change the file, and restart.");
+	if (reload->fixed_setting)
+		return config_refuse(error,
+				     "`%s` decides how this node's agent or bus listens. "
+				     "Change it in the file, and restart.",
+				     reload->fixed_setting);
 	if (!settings->port && !settings->replication && !settings->cluster)
 		return 0;
 	if (check(settings, error))
@@ -194,6 +200,7 @@ int engine_tls_start(struct engine_tls *tls, struct buffer *error)
 	release(reload);
 	tls->node->identity.tls_port = tls->settings.port;
 	tls->has_agent = sentinel_is_embedded(tls->node);
+	tls->has_bus = cluster_settings(tls->node)->enabled;
 	return result;
 }
 
