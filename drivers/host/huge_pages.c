@@ -1,10 +1,8 @@
 /* Reserved huge pages, for DPDK's heap. Each lcore takes its share from its own NUMA node. */
-#include <stdlib.h>
-
 #include "host/internal.h"
 
 #define POOL NODE_FOLDER "%d/hugepages/hugepages-%zukB"
-#define STEP_MB 256
+#define STEP_MB 1024 /* as much as shrike-nic-setup takes unasked */
 
 static size_t pool_mb(const struct host *host, int node, size_t page_mb, const char *counter)
 {

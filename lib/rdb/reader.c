@@ -10,8 +10,12 @@ const char rdb_cut_off[] = "the data ends too soon";
 
 uint64_t rdb_checksum(uint64_t crc, struct span bytes)
 {
-	/* ISA-L inverts the value on the way in and out, and Redis does not. */
-	return ~crc64_jones_refl(~crc, (const unsigned char *)bytes.data, bytes.len);
+	/* ISA-L takes SSE4.2 to imply PCLMULQDQ, which some CPUs and virtual machines lack. */
+	__typeof__(crc64_jones_refl) *sum =
+		__builtin_cpu_supports("pclmul") ? crc64_jones_refl : crc64_jones_refl_base;
+
+	/* It inverts the value on the way in and out, and Redis does not. */
+	return ~sum(~crc, (const unsigned char *)bytes.data, bytes.len);
 }
 
 uint64_t rdb_read_length(struct rdb_reader *reader)
