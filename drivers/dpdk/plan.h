@@ -10,7 +10,8 @@
 struct plan {
 	unsigned queues; /* pairs; lcores beyond them share these to transmit */
 	uint64_t rx_offloads, tx_offloads;
-	unsigned tso_max_bytes; /* of payload; 0 without TSO */
+	unsigned tso_max_bytes;	       /* of payload; 0 without TSO */
+	bool buffers_in_powers_of_two; /* the NIC uses no more of a receive buffer */
 	bool rss;
 	uint8_t rss_key_bytes;
 	uint64_t rss_types;

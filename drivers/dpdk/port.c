@@ -75,6 +75,8 @@ static struct rte_mempool *create_pool(const struct port *port, unsigned queue, 
 		.numa_node = (int)lcores->numa_nodes[queue],
 	};
 
+	if (port->plan.buffers_in_powers_of_two)
+		shape.data_bytes = rte_align32pow2(shape.data_bytes);
 	snprintf(shape.name, sizeof(shape.name), "mbufs%u", queue);
 	return pool_create_for_device(&shape, kind);
 }

@@ -227,12 +227,27 @@ static void a_plan_stays_within_the_nics_limits(void **state UNUSED)
 	assert_int_equal(plan.queues, 2);
 	assert_true(plan.rss && !plan.table_is_reta);
 	assert_int_equal(plan.rss_key_bytes, 40);
-	assert_in_range(plan.tso_max_bytes, 16 * 2048, 17 * 2048 - 14 - 20 - 60);
+	assert_in_range(plan.tso_max_bytes, 15 * 2048, 16 * 2048 - 14 - 20 - 60);
 
 	info.tx_offload_capa = SEGMENTATION;
 	info.flow_type_rss_offloads = RTE_ETH_RSS_IPV4;
 	plan = plan_for(info, DEVICE_HARDWARE, 8);
 	assert_true(!plan.rss && !plan.tx_offloads && !plan.tso_max_bytes);
+}
+
+static void what_a_driver_claims_wrongly_is_left_unused(void **state UNUSED)
+{
+	struct rte_eth_dev_info info = capable_nic();
+	struct plan plan = plan_for(info, DEVICE_HARDWARE, 8);
+
+	plan_add_ipv6(&plan, &info);
+	assert_int_equal(plan.tx_offloads, CHECKSUMS | SEGMENTATION);
+	info.driver_name = "net_ena";
+	plan_add_ipv6(&plan, &info);
+	assert_int_equal(plan.tx_offloads, RTE_ETH_TX_OFFLOAD_IPV4_CKSUM);
+	assert_int_equal(plan.tso_max_bytes, 0);
+	info.driver_name = "net_e1000_em";
+	assert_int_equal(plan_for(info, DEVICE_HARDWARE, 8).queues, 1);
 }
 
 static void virtual_devices_are_steered_in_software(void **state UNUSED)
@@ -285,6 +300,7 @@ int main(void)
 		cmocka_unit_test(one_clients_even_ports_spread_over_the_lcores),
 		cmocka_unit_test(a_capable_nic_gets_rss_checksums_and_tso),
 		cmocka_unit_test(a_plan_stays_within_the_nics_limits),
+		cmocka_unit_test(what_a_driver_claims_wrongly_is_left_unused),
 		cmocka_unit_test(virtual_devices_are_steered_in_software),
 		cmocka_unit_test(devices_get_defaults_only_for_what_they_leave_out),
 	};
