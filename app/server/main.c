@@ -109,6 +109,9 @@ static int run(struct engine *engine, int count, char **arguments, struct buffer
 	sentinel_set_defaults(node, count, arguments);
 	if (config_read_arguments(node->config, count, arguments, error))
 		return -EINVAL;
+	if (sentinel_is_alone(node) && node->commands.renames.len)
+		return config_refuse(error, "--sentinel cannot rename its own commands. Remove "
+					    "`rename-command`, and limit them with `user` lines.");
 	block_signals();
 	if (process_prepare(node, error) || engine_start(engine, error))
 		return -EINVAL;

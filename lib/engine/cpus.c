@@ -43,7 +43,7 @@ static int add_cpus(cpu_set_t *cpus, const char *list, struct buffer *error)
 	return 0;
 }
 
-static int choose_lcores(struct engine *engine, struct buffer *error)
+int engine_choose_lcores(struct engine *engine, struct buffer *error)
 {
 	const char *lcores = engine->settings.lcores;
 	struct buffer list = { 0 };
@@ -67,7 +67,7 @@ int engine_place_threads(struct engine *engine, struct buffer *error)
 	const struct cpu_lists *lists = &engine->cpu_lists;
 	cpu_set_t control = { 0 };
 
-	if (choose_lcores(engine, error) || add_cpus(&control, lists->background, error) ||
+	if (engine_choose_lcores(engine, error) || add_cpus(&control, lists->background, error) ||
 	    add_cpus(&control, lists->save, error) || add_cpus(&control, lists->rewrite, error))
 		return -EINVAL;
 	if (!CPU_COUNT(&control))
