@@ -27,7 +27,7 @@ size_t port_heap_bytes(const struct port *port, const struct device *device, uns
 {
 	size_t queues = device->kind == DEVICE_MEMIF ? 1 : lcores;
 
-	return (queues * MBUFS_PER_QUEUE + lcores * MBUFS_PER_LCORE) *
+	return (queues * MBUFS_PER_QUEUE + lcores * MBUFS_PER_LCORE + port->backlog_mbufs) *
 	       pool_bytes_per_mbuf(mtu_mbuf_bytes(port->mtu));
 }
 
@@ -68,7 +68,8 @@ static struct rte_mempool *create_pool(const struct port *port, unsigned queue, 
 {
 	/* Steering leaves a pool's mbufs in every lcore's cache, and they must not drain it. */
 	struct pool_shape shape = {
-		.mbufs = MBUFS_PER_QUEUE + users * MBUFS_PER_LCORE,
+		.mbufs = MBUFS_PER_QUEUE + users * MBUFS_PER_LCORE +
+			 port->backlog_mbufs / port->plan.queues,
 		.cached_mbufs =
 			MIN((users + 1) * MBUFS_PER_LCORE / 2 / lcores->count, CACHED_MBUFS_MAX),
 		.data_bytes = mtu_mbuf_bytes(port->mtu),

@@ -19,7 +19,8 @@ struct queue {
 
 struct port {
 	uint16_t id;
-	unsigned mtu, vlan; /* the latter is 0 for no tag */
+	unsigned mtu, vlan;	/* the latter is 0 for no tag */
+	unsigned backlog_mbufs; /* spare, shared out among the queues' pools */
 	bool found, started;
 	struct rte_ether_addr mac;
 	struct plan plan;
@@ -33,8 +34,8 @@ struct port {
 size_t port_heap_bytes(const struct port *port, const struct device *device, unsigned lcores);
 
 /*
- * `port` starts zeroed, but for its MTU and VLAN. On failure, appends the fix to `error`. Either
- * way the caller closes it.
+ * `port` starts zeroed, but for its MTU, VLAN and backlog. On failure, appends the fix to `error`.
+ * Either way the caller closes it.
  */
 int port_open(struct port *port, const struct device *device, const struct lcores *lcores,
 	      const struct subnet *subnet, struct buffer *error);
