@@ -5,6 +5,7 @@
 
 #include "commands/acl/users.h"
 #include "dpdk/device.h"
+#include "dpdk/dpdk.h"
 #include "engine/internal.h"
 #include "host/host.h"
 #include "sentinel/sentinel.h"
@@ -18,37 +19,31 @@ static void pass_on(struct host *host, enum finding finding, const char *topic,
 	buffer_free(error);
 }
 
-static void check_path(struct host *host, const struct config *config, const char *setting,
-		       int mode)
+static void check_writable(struct host *host, const struct config *config, const char *setting)
 {
 	struct buffer value = { 0 };
 
 	config_get(config, span_of(setting), &value);
 
 	char *path = mem_strdup(buffer_span(&value));
-	bool to_create = mode == W_OK && access(path, F_OK) != 0;
 
-	if (value.len && access(to_create ? dirname(path) : path, mode) != 0) {
+	if (value.len && access(access(path, F_OK) == 0 ? path : dirname(path), W_OK) != 0) {
 		host_found(host, FINDING_FAILURE, "files", "%s %.*s: %s", setting,
 			   SPAN_ARGS(buffer_span(&value), KIB), strerror(errno));
-		host_fix(host, "correct `%s`, or let this user %s it", setting,
-			 mode == W_OK ? "write" : "read");
+		host_fix(host, "correct `%s`, or let this user write there", setting);
 	}
 	mem_free(path);
 	buffer_free(&value);
 }
 
-static void check_files(struct host *host, const struct config *config)
+static void check_files(struct host *host, struct engine *engine)
 {
-	static const char *const written[] = { "dir", "logfile" };
-	static const char *const read[] = { "tls-cert-file",	    "tls-key-file",
-					    "tls-ca-cert-file",	    "tls-ca-cert-dir",
-					    "tls-client-cert-file", "tls-client-key-file" };
+	struct buffer error = { 0 };
 
-	for (size_t i = 0; i < COUNT_OF(written); i++)
-		check_path(host, config, written[i], W_OK);
-	for (size_t i = 0; i < COUNT_OF(read); i++)
-		check_path(host, config, read[i], R_OK);
+	check_writable(host, engine->node->config, "dir");
+	check_writable(host, engine->node->config, "logfile");
+	if (engine_tls_start(engine->tls, &error))
+		pass_on(host, FINDING_FAILURE, "TLS", &error);
 }
 
 static void check_users(struct host *host, struct engine *engine)
@@ -156,6 +151,7 @@ static size_t check_dpdk(struct host *host, const struct engine *engine)
 	struct device device = { 0 };
 	size_t heap_bytes, locked_bytes = 0;
 
+	options.only_checking = true;
 	if (dpdk_check_options(&options, &heap_bytes, &error) ||
 	    device_parse(&device, options.device, &error))
 		pass_on(host, FINDING_FAILURE, "DPDK", &error);
@@ -187,7 +183,7 @@ static void check_node(struct host *host, struct engine *engine)
 		.backlog = engine->settings.backlog,
 	};
 
-	if (engine_check_dpdk_settings(engine, &error) ||
+	if ((!has_port && engine_check_portless(&engine->settings, &error)) ||
 	    lcores_parse(&engine->lcores, engine->settings.lcores, &error))
 		pass_on(host, FINDING_FAILURE, "settings", &error);
 	else if (has_port)
@@ -204,7 +200,7 @@ int engine_check(struct engine *engine, struct buffer *report)
 
 	logger_set_level(LOGGER_NOTHING);
 	host_become_service_user(&host, config_path(engine->node->config));
-	check_files(&host, engine->node->config);
+	check_files(&host, engine);
 	check_users(&host, engine);
 	check_port(&host, engine);
 	if (!sentinel_is_alone(engine->node))
