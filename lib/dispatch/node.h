@@ -74,6 +74,7 @@ struct node_identity {
 	/* Whether links to a primary, and to the cluster, use TLS. Other threads read them too. */
 	_Atomic bool tls_replication, tls_cluster;
 	uint16_t shard_port; /* the first lcore's; 0 for none */
+	uint8_t shard_count;
 	const char *unix_socket;
 	const char *parser_name;
 	uint64_t started_ns; /* monotonic */

@@ -155,7 +155,8 @@ static void begin(struct call *call)
 static void failover(struct call *call)
 {
 	if (call->node->clustered) {
-		reply_error(call, "ERR FAILOVER not allowed in cluster mode.");
+		reply_error(call, "ERR FAILOVER not allowed in cluster mode. Use CLUSTER FAILOVER "
+				  "command instead.");
 	} else if (call->argc != 2 || !argument_is(call, 1, "abort")) {
 		begin(call);
 	} else if (replication_of(call->node)->failover.state == FAILOVER_NONE) {

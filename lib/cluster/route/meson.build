@@ -1,1 +1,1 @@
-cluster_sources += files()
+cluster_sources += files('commands.c', 'feature.c', 'follow.c', 'redirect.c', 'shards.c')
