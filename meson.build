@@ -21,7 +21,7 @@ root_include = include_directories('lib', 'drivers')
 foreach name : ['base', 'stats', 'resp', 'config', 'stream', 'tcp', 'store', 'types', 'rdb',
                 'log', 'session', 'dispatch', 'commands', 'script', 'persist', 'failover',
                 'replication',
-                'sentinel', 'cluster']
+                'sentinel', 'cluster', 'metrics']
   subdir('lib' / name)
 endforeach
 subdir('drivers/socket')

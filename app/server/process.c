@@ -3,10 +3,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <syslog.h>
 #include <unistd.h>
 
 #include <systemd/sd-daemon.h>
 
+#include "base/logger_syslog.h"
 #include "daemon.h"
 #include "process.h"
 #include "sentinel/sentinel.h"
@@ -22,6 +24,9 @@ static struct process {
 	int supervisor;
 	int log_level;
 	char *log_path, *pid_path;
+	bool to_syslog;
+	char *syslog_ident;
+	int syslog_facility;
 	char folder[PATH_MAX];
 	char written_pid_path[PATH_MAX]; /* absolute, since `dir` may change */
 } process;
@@ -52,6 +57,11 @@ static const char *const log_levels[] = {
 	"debug", "verbose", "notice", "warning", "nothing", NULL
 };
 static const char *const supervisors[] = { "no", "auto", "systemd", NULL };
+static const char *const facility_names[] = { "local0", "local1", "local2", "local3",
+					      "local4", "local5", "local6", "local7",
+					      "user",	"daemon", NULL };
+static const int facilities[] = { LOG_LOCAL0, LOG_LOCAL1, LOG_LOCAL2, LOG_LOCAL3, LOG_LOCAL4,
+				  LOG_LOCAL5, LOG_LOCAL6, LOG_LOCAL7, LOG_USER,	  LOG_DAEMON };
 
 #define SETTINGS_OWNER struct process
 static const struct setting settings[] = {
@@ -68,6 +78,12 @@ static const struct setting settings[] = {
 		     .help = "Where the log goes, in place of standard output"),
 	SETTING_ENUM("loglevel", log_level, .choices = log_levels, .initial = LOGGER_NOTICE,
 		     .apply = apply_log_level, .help = "The least important lines that are logged"),
+	SETTING_BOOL("syslog-enabled", to_syslog, .flags = SETTING_STARTUP_ONLY,
+		     .help = "Send each line of the log to syslog as well"),
+	SETTING_TEXT("syslog-ident", syslog_ident, .initial_text = "redis",
+		     .flags = SETTING_STARTUP_ONLY, .help = "The program's name in syslog"),
+	SETTING_ENUM("syslog-facility", syslog_facility, .choices = facility_names,
+		     .flags = SETTING_STARTUP_ONLY, .help = "The facility of those lines"),
 	SETTING_CUSTOM("dir", folder, .initial_text = ".", .parse = enter_folder,
 		       .format = format_folder, .flags = SETTING_ONE_WORD | SETTING_PROTECTED,
 		       .help = "The working folder, where relative paths start"),
@@ -150,6 +166,8 @@ int process_prepare(struct node *node, struct buffer *error)
 	if (sentinel_is_alone(node))
 		logger_set_role('X');
 	logger_set_level(process.log_level);
+	if (process.to_syslog)
+		logger_copy_to_syslog(process.syslog_ident, facilities[process.syslog_facility]);
 	status = logger_open(process.log_path);
 	if (status)
 		return config_refuse(error, "cannot open the logfile %s: %s", process.log_path,

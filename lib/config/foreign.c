@@ -78,28 +78,14 @@ const struct setting config_foreign_rows[] = {
 	RANGE("lookahead", 16, 1, INT_MAX),
 	RANGE("prefetch-batch-max-size", 16, 0, 128, HIDDEN),
 	RANGE("max-new-connections-per-cycle", 10, 1, 1000),
-	CHOICE("oom-score-adj", OF("no", "yes", "relative", "absolute"), FIXED),
-	WORDS("oom-score-adj-values", "0 200 800"),
 	TEXT("proc-title-template", "{title} {listen-addr} {server-mode}"),
 	FLAG("set-proc-title", true, STARTUP),
-	TEXT("server-cpulist", "", .alias = "server_cpulist", FIXED),
-	TEXT("bio-cpulist", "", .alias = "bio_cpulist", FIXED),
-	TEXT("bgsave-cpulist", "", .alias = "bgsave_cpulist", FIXED),
-	TEXT("aof-rewrite-cpulist", "", .alias = "aof_rewrite_cpulist", FIXED),
-	FLAG("syslog-enabled", false, FIXED),
-	CHOICE("syslog-facility",
-	       OF("local0", "local1", "local2", "local3", "local4", "local5", "local6", "local7",
-		  "user"),
-	       STARTUP),
-	TEXT("syslog-ident", "redis", STARTUP),
 
 	/* Clients and access */
-	TEXT("bind-source-addr", "", FIXED),
 	CHOICE("enable-module-command", OF("no", "yes", "local"), STARTUP),
 	BYTES("maxmemory-clients", 0, FIXED),
 	COUNT("socket-mark-id", 0, FIXED),
 	REFUSED("loadmodule"),
-	REFUSED("rename-command"),
 
 	/* Diagnostics and scripts */
 	FLAG("key-memory-histograms", false, FIXED),

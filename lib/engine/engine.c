@@ -1,6 +1,9 @@
 #include "cluster/cluster.h"
 #include "commands/commands.h"
+#include "commands/server/server.h"
+#include "dispatch/rename.h"
 #include "engine/internal.h"
+#include "metrics/metrics.h"
 #include "persist/aof/aof.h"
 #include "persist/image/image.h"
 #include "persist/journal.h"
@@ -67,6 +70,9 @@ struct engine *engine_create(void)
 	engine->node = node_create(features);
 	config_add(engine->node->config, engine_setting_rows, &engine->settings);
 	engine->tls = engine_tls_create(engine->node);
+	config_add(engine->node->config, engine_cpu_rows, &engine->cpu_lists);
+	config_add(engine->node->config, rename_setting_rows, &engine->node->commands);
+	config_add(engine->node->config, oom_settings, &server_of(engine->node)->oom);
 	return engine;
 }
 
@@ -95,16 +101,17 @@ int engine_start(struct engine *engine, struct buffer *error)
 	if (sentinel_is_embedded(node))
 		insync_expect_voters(node);
 	if (sentinel_is_alone(node))
-		return engine_start_agent(engine, error);
+		return engine_start_agent(engine, error) ? -EINVAL
+							 : engine_start_metrics(engine, error);
 
-	int result = lcores_parse(&engine->lcores, engine->settings.lcores, error);
+	int result = engine_place_threads(engine, error);
 
 	if (result)
 		return result;
-	lcores_avoid(&engine->lcores);
 	mem_start_purging();
 	node->identity.unix_socket = engine->settings.unix_socket;
 	engine_reserve_control_port(engine, engine->agent_port);
+	engine_reserve_control_port(engine, engine->settings.metrics_port);
 	result = engine_prepare_bus(engine, error);
 	if (!result)
 		result = node_start(node, &engine->lcores, error);
@@ -118,6 +125,8 @@ int engine_start(struct engine *engine, struct buffer *error)
 		result = engine_listen_for_bus(engine, error);
 	if (!result && engine->agent_port)
 		result = engine_start_agent(engine, error);
+	if (!result)
+		result = engine_start_metrics(engine, error);
 	if (result)
 		return result;
 	for (unsigned lcore = 0; lcore < engine->lcores.count; lcore++) {
@@ -151,12 +160,15 @@ void engine_join(struct engine *engine)
 	engine->threads = NULL;
 	sentinel_wait(engine->node);
 	cluster_wait(engine->node);
+	metrics_stop(engine->metrics);
 }
 
 void engine_wait(struct engine *engine)
 {
 	engine_join(engine);
 	node_finish(engine->node);
+	metrics_destroy(engine->metrics);
+	engine->metrics = NULL;
 	while (engine->control_network_count)
 		close_network(&engine->control_networks[--engine->control_network_count]);
 	close_network(&engine->port);

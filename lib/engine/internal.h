@@ -12,6 +12,8 @@ struct bind_list {
 
 struct engine_settings {
 	int64_t port, backlog;
+	int64_t metrics_port;
+	char source[ADDRESS_TEXT_MAX];
 	struct bind_list bind;
 	char *unix_socket;
 	unsigned unix_permissions;
@@ -20,8 +22,13 @@ struct engine_settings {
 	int64_t dpdk_mtu, dpdk_vlan;
 };
 
+struct cpu_lists {
+	char *server, *background, *save, *rewrite;
+};
+
 struct engine {
 	struct engine_settings settings;
+	struct cpu_lists cpu_lists;
 	struct node *node;
 	struct engine_tls *tls;
 	struct lcores lcores;
@@ -36,6 +43,7 @@ struct engine {
 	struct address first_listener; /* of the lcores' kernel TCP listeners */
 	unsigned listener_count;
 	bool port_listens;
+	struct metrics *metrics;
 	struct lcore_threads *threads;
 };
 
@@ -56,6 +64,12 @@ struct bound {
 
 extern const struct setting engine_setting_rows[];
 
+/* cpus.c */
+extern const struct setting engine_cpu_rows[];
+int engine_choose_lcores(struct engine *engine, struct buffer *error);
+/* That, and moves the caller, and so the threads that it starts, off their CPUs. */
+int engine_place_threads(struct engine *engine, struct buffer *error);
+
 /* bind.c */
 struct listen_options engine_listen_options(const struct engine *engine,
 					    const struct service *service);
@@ -74,6 +88,9 @@ int engine_check_listening(const struct engine *engine, struct buffer *error);
 /* port.c */
 extern const struct feature port_feature;
 int engine_open_port(struct engine *engine, struct buffer *error);
+
+/* metrics.c: after the other listeners. */
+int engine_start_metrics(struct engine *engine, struct buffer *error);
 
 /* control.c */
 /* Before the networks open: the DPDK port passes this TCP port to the kernel. 0 is ignored. */

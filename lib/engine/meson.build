@@ -1,11 +1,13 @@
-engine_needs = [replication, sentinel, cluster, socket_driver, tls_driver, dpdk_driver]
+engine_needs = [replication, sentinel, cluster, metrics, socket_driver, tls_driver, dpdk_driver]
 engine_sources = files(
   'agent.c',
   'bind.c',
   'bus.c',
   'control.c',
+  'cpus.c',
   'engine.c',
   'listen.c',
+  'metrics.c',
   'port.c',
   'settings.c',
   'tls.c',

@@ -1,8 +1,10 @@
 /* Where the node listens, and on which CPUs. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "dpdk/dpdk.h"
 #include "engine/internal.h"
+#include "socket/socket.h"
 
 #define SETTINGS_OWNER struct engine_settings
 #define AT_START .flags = SETTING_STARTUP_ONLY
@@ -79,6 +81,23 @@ static void format_words(const void *field, struct buffer *out)
 
 #define WORDS .parse = parse_words, .format = format_words, .release = release_words
 
+static int parse_source(void *field, const struct span *words, UNUSED uint32_t count,
+			struct buffer *error)
+{
+	struct address source = { 0 };
+
+	if (words[0].len && address_parse(&source, words[0].data, 0))
+		return config_refuse(error, "argument must be an IPv4 or IPv6 address");
+	snprintf(field, ADDRESS_TEXT_MAX, "%s", words[0].data);
+	socket_set_source(&source);
+	return 0;
+}
+
+static void format_source(const void *field, struct buffer *out)
+{
+	buffer_append(out, span_of(field));
+}
+
 const struct setting engine_setting_rows[] = {
 	SETTING_INT("port", port, .max = UINT16_MAX, .initial = 6379, AT_START,
 		    .help = "The TCP port, on kernel sockets and on the DPDK port; 0 for none"),
@@ -86,6 +105,11 @@ const struct setting engine_setting_rows[] = {
 		       .release = release_bind, .initial_text = "* -::*", AT_START,
 		       .help = "The addresses of the kernel listeners; one that begins with `-` is "
 			       "skipped if the host lacks it"),
+	SETTING_CUSTOM("bind-source-addr", source, .parse = parse_source, .format = format_source,
+		       .flags = SETTING_STARTUP_ONLY | SETTING_ONE_WORD,
+		       .help = "The address from which kernel sockets connect to other nodes"),
+	SETTING_INT("metrics-port", metrics_port, .max = UINT16_MAX, AT_START,
+		    .help = "The TCP port of the Prometheus endpoint; 0 for none"),
 	SETTING_INT("tcp-backlog", backlog, .max = INT32_MAX, .initial = 511, AT_START,
 		    .help = "How many connections may wait to be accepted"),
 	SETTING_TEXT("unixsocket", unix_socket, AT_START,
