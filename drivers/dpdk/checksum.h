@@ -3,13 +3,25 @@
 
 #include "base/base.h"
 
+#define CHECKSUM_BLOCK_BYTES 64
+/* Below this, a call costs more than wider vectors save. */
+#define CHECKSUM_LONG_BYTES 256
+
+uint64_t checksum_sum_blocks(const char *bytes, size_t count);
+
 /* Sums add up, provided that each range starts at an even offset in the packet. */
 static inline uint64_t checksum_sum(const void *bytes, size_t len)
 {
 	typedef uint64_t words __attribute__((vector_size(16)));
 	const char *at = bytes;
 	words wrapped = { 0 }, high = { 0 };
+	uint64_t sum = 0;
 
+	if (len >= CHECKSUM_LONG_BYTES) {
+		sum = checksum_sum_blocks(at, len / CHECKSUM_BLOCK_BYTES);
+		at += len - len % CHECKSUM_BLOCK_BYTES;
+		len %= CHECKSUM_BLOCK_BYTES;
+	}
 	/* Whole words may overflow. Their high halves cannot, and give back what was lost. */
 	for (; len >= 2 * sizeof(words); at += 2 * sizeof(words), len -= 2 * sizeof(words)) {
 		words first, second;
@@ -21,8 +33,8 @@ static inline uint64_t checksum_sum(const void *bytes, size_t len)
 	}
 
 	words halves = wrapped - (high << 32) + high;
-	uint64_t sum = halves[0] + halves[1];
 
+	sum += halves[0] + halves[1];
 	for (; len >= 4; at += 4, len -= 4)
 		sum += load_u32(at);
 	if (len & 2)

@@ -21,6 +21,7 @@
 #define HEAP_SPARE_BYTES (24 * MIB)
 #define UNPRIVILEGED_PORT_MIN 1024
 #define SOURCE_PORTS_MIN 1024
+#define BACKLOG_MBUFS_MAX (32 * 1024)
 #define IPV6_MTU_MIN 1280
 
 static struct interface *interface_of(const struct network *network)
@@ -139,6 +140,9 @@ static int read_link_options(struct interface *interface, const struct dpdk_opti
 
 	port->mtu = options->mtu ? options->mtu : DPDK_MTU_DEFAULT;
 	port->vlan = options->vlan;
+	/* Room for a request from every client. A full memif ring holds the sender back instead. */
+	if (interface->device.kind != DEVICE_MEMIF)
+		port->backlog_mbufs = MIN(options->connections_max, BACKLOG_MBUFS_MAX);
 	ASSERT(port->mtu >= DPDK_MTU_MIN && port->mtu <= DPDK_MTU_MAX &&
 	       port->vlan <= DPDK_VLAN_MAX);
 	if (subnet_has_ipv6(&interface->subnet) && port->mtu < IPV6_MTU_MIN)

@@ -15,6 +15,8 @@
 #define NAP_MIN_NS (20 * NS_PER_US)
 #define NAP_MAX_NS (2 * NS_PER_MS)
 
+_Static_assert(BACKLOG_BURST == LANE_BURST_MAX, "a lane takes what its backlog gives");
+
 static struct lane *lane_of(const struct driver *driver)
 {
 	return CONTAINER_OF(driver, struct lane, driver);
@@ -75,7 +77,7 @@ static unsigned poll_queue(struct lane *lane)
 {
 	const struct interface *interface = lane->interface;
 	struct rte_mbuf *mbufs[LANE_BURST_MAX];
-	unsigned count = queue_receive(lane->queue, mbufs, LANE_BURST_MAX);
+	unsigned count = backlog_receive(&lane->backlog, lane->queue, mbufs);
 
 	if (!count)
 		return 0;
@@ -282,6 +284,9 @@ int lane_create(struct interface *interface, unsigned numa_node, unsigned flows_
 
 	int result = mailslot_init(&lane->inbox, INBOX_SIZE, heap_node);
 
+	if (result == 0 && lane->receives)
+		result = backlog_init(&lane->backlog, index, interface->port.backlog_mbufs / queues,
+				      heap_node);
 	if (result < 0)
 		return result;
 	return watch(lane, EPOLL_CTL_ADD, lane->inbox.fd) < 0 ? -errno : 0;
@@ -297,6 +302,7 @@ void lane_destroy(struct lane *lane)
 	}
 	for (unsigned i = 0; i < lane->unresolved_count; i++)
 		rte_pktmbuf_free(lane->unresolved[i].mbuf);
+	backlog_free(&lane->backlog);
 	mailslot_free(&lane->inbox);
 	if (lane->wait_fd >= 0)
 		close(lane->wait_fd);

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "dpdk/backlog.h"
 #include "dpdk/frame.h"
 #include "dpdk/kernel.h"
 #include "dpdk/mailslot.h"
@@ -131,6 +132,8 @@ struct lane {
 	bool receives; /* the queue is its own, not just shared to transmit */
 	uint64_t now_ns;
 	uint64_t chores_ns; /* when neighbours or reassembly next need attention */
+
+	struct backlog backlog;
 
 	unsigned depth;
 	struct loan loans[DRIVER_POLL_DEPTH_MAX];

@@ -1,7 +1,9 @@
 dpdk_driver_sources = files(
   'arp.c',
+  'backlog.c',
   'capture.c',
   'carrier.c',
+  'checksum.c',
   'device.c',
   'discovery.c',
   'eal.c',

@@ -83,6 +83,19 @@ static ALWAYS_INLINE void keep_segment(struct lane *lane, struct sorted *sorted,
 	loan->mbufs[loan->count++] = mbuf;
 }
 
+/* A peer on the same hypervisor may leave its checksum undone, and a TAP cannot say so. */
+static NOINLINE void pass_segment_to_kernel(struct lane *lane, struct rte_mbuf *mbuf,
+					    struct datagram datagram)
+{
+	struct rte_tcp_hdr *tcp = datagram.payload;
+
+	if ((mbuf->ol_flags & RTE_MBUF_F_RX_L4_CKSUM_MASK) == RTE_MBUF_F_RX_L4_CKSUM_NONE) {
+		tcp->cksum = 0;
+		tcp->cksum = datagram_checksum(&datagram);
+	}
+	receive_pass_to_kernel(lane, mbuf);
+}
+
 /* Inlined once for each family. */
 static ALWAYS_INLINE void sort_tcp(struct lane *lane, struct sorted *sorted, struct rte_mbuf *mbuf,
 				   struct datagram datagram)
@@ -99,7 +112,7 @@ static ALWAYS_INLINE void sort_tcp(struct lane *lane, struct sorted *sorted, str
 					 tcp->dst_port);
 
 	if (UNLIKELY(is_for_kernel(interface, tcp)))
-		receive_pass_to_kernel(lane, mbuf);
+		pass_segment_to_kernel(lane, mbuf, datagram);
 	else if (owner != lane->index)
 		set_aside(sorted, mbuf, owner);
 	else if (UNLIKELY(!tcp_checksum_is_good(mbuf, &datagram)))

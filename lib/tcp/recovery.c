@@ -10,15 +10,21 @@
  */
 #define LOSS_PROBES_MAX 3
 #define PROBE_MARGIN_NS NS_PER_MS
-/* Linux holds the ACK of a lone segment for 40 ms. A slower peer gets one needless copy. */
+/* Linux holds the ACK of a lone segment for 40 ms, and longer when segments come slowly. */
 #define PROBE_MARGIN_LONE_NS (50 * NS_PER_MS)
+#define PROBE_MARGIN_LATE_NS (150 * NS_PER_MS)
+
+static bool awaits_lone_segment(const struct tcb *tcb)
+{
+	return tcb_outstanding(tcb) <= tcb->mss && tcb->phase == PHASE_OPEN;
+}
 
 static uint64_t probe_delay_ns(const struct tcb *tcb)
 {
-	bool lone = tcb_outstanding(tcb) <= tcb->mss && tcb->phase == PHASE_OPEN;
+	uint64_t lone_ns = tcb->acks_late ? PROBE_MARGIN_LATE_NS : PROBE_MARGIN_LONE_NS;
 
 	return (2 * NS_PER_US * rtt_smoothed_us(tcb) +
-		(lone ? PROBE_MARGIN_LONE_NS : PROBE_MARGIN_NS))
+		(awaits_lone_segment(tcb) ? lone_ns : PROBE_MARGIN_NS))
 	       << tcb->loss_probes;
 }
 
@@ -75,6 +81,7 @@ void tcb_probe_loss(struct tcb *tcb)
 
 		scoreboard_lose(&tcb->board, tail, RUN_IN_FLIGHT);
 		tcb->probe_resent = tcb->phase == PHASE_OPEN;
+		tcb->probe_lone = awaits_lone_segment(tcb);
 		tcb->probe_end = tail.end;
 	}
 	COUNT(tcb->tcp, loss_probes);
@@ -164,6 +171,7 @@ static void judge_retransmissions(struct tcb *tcb, const struct header *header, 
 
 	if (tcb->probe_resent && needless) {
 		tcb->probe_resent = false;
+		tcb->acks_late |= tcb->probe_lone;
 	} else if (tcb->probe_resent && seq_after(header->ack, tcb->probe_end)) {
 		tcb->probe_resent = false;
 		congestion_halve(tcb);

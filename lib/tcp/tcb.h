@@ -66,6 +66,8 @@ struct tcb {
 	bool fin_seen : 1;     /* at `fin_seq`, with bytes before it still missing */
 	bool cwnd_limited : 1; /* the congestion window was what last stopped us */
 	bool probe_resent : 1; /* a loss probe up to `probe_end` may have repaired a loss */
+	bool probe_lone : 1;   /* and it was the only segment outstanding */
+	bool acks_late : 1;    /* such a probe has proved needless */
 	bool segment_owed : 1; /* the SYN, or one segment whatever the congestion window says */
 	bool ack_owed : 1, poke_owed : 1, reset_owed : 1;
 	bool repeat_ack : 1;

@@ -184,6 +184,24 @@ static void lost_lone_reply_is_probed_before_the_timeout(void **state)
 	assert_int_equal(host_counter(&world->server, "timeouts"), 0);
 }
 
+static void needless_probe_of_a_lone_reply_makes_the_next_wait_longer(void **state)
+{
+	struct world *world = *state;
+	struct pair pair = world_connect(world);
+
+	world->link.lose_next[0] = 1;
+	end_write(pair.server, 40);
+	world_run(world, 55 * NS_PER_MS);
+	assert_int_equal(host_counter(&world->server, "loss_probes"), 1);
+
+	world->link.lose_next[1] = 1;
+	end_write(pair.server, 40);
+	world_run(world, 100 * NS_PER_MS);
+	assert_int_equal(host_counter(&world->server, "loss_probes"), 1);
+	RUN_UNTIL(world, pair.client->received == 80, 60 * NS_PER_MS);
+	assert_int_equal(host_counter(&world->server, "timeouts"), 0);
+}
+
 static void lost_flight_is_repaired_by_one_probe(void **state)
 {
 	struct world *world = *state;
@@ -292,6 +310,7 @@ int main(void)
 		WORLD_TEST(large_value_crosses_a_lossy_link_with_few_timeouts),
 		cmocka_unit_test(sequence_numbers_wrap),
 		WORLD_TEST(lost_lone_reply_is_probed_before_the_timeout),
+		WORLD_TEST(needless_probe_of_a_lone_reply_makes_the_next_wait_longer),
 		WORLD_TEST(lost_flight_is_repaired_by_one_probe),
 		WORLD_TEST(paused_reader_shuts_the_window_for_as_long_as_it_likes),
 		WORLD_TEST(resuming_reopens_the_window_at_once),

@@ -152,6 +152,60 @@ static void only_the_kernels_own_ports_are_for_the_kernel(void **state UNUSED)
 	assert_true(sent_tcp(0)->tcp_flags & sent_tcp(1)->tcp_flags & RTE_TCP_RST_FLAG);
 }
 
+static void an_undone_checksum_is_finished_for_the_kernel(void **state UNUSED)
+{
+	struct rte_mbuf *mbuf = make_syn(5000, 26379);
+	struct rte_tcp_hdr *tcp = ip_payload(frame_ip(mbuf));
+	uint16_t finished = tcp->cksum;
+
+	wire.interface->port_uses[26379] = PORT_KERNEL_SERVES;
+	tcp->cksum = rte_ipv4_phdr_cksum(frame_ip(mbuf), 0);
+	mbuf->ol_flags = RTE_MBUF_F_RX_L4_CKSUM_NONE;
+	rte_pktmbuf_refcnt_update(mbuf, 1);
+	expect_drop(mbuf, "dpdk_drop_no_kernel");
+	assert_int_equal(tcp->cksum, finished);
+	rte_pktmbuf_free(mbuf);
+}
+
+/* A NIC's ring, with this many numbered frames left in it. */
+static unsigned ring_left, ring_next;
+
+static uint16_t receive_from_ring(void *queue UNUSED, struct rte_mbuf **mbufs, uint16_t most)
+{
+	uint16_t count = MIN(most, ring_left);
+
+	ring_left -= count;
+	for (unsigned i = 0; i < count; i++)
+		mbufs[i] = make_syn(ring_next++, LISTENING_PORT);
+	return count;
+}
+
+static void a_lane_that_falls_behind_empties_the_ring_in_order(void **state UNUSED)
+{
+	struct rte_eth_fp_ops *ops = &rte_eth_fp_ops[wire.interface->port.id], former = *ops;
+	struct rte_mbuf *mbufs[BACKLOG_BURST];
+	struct backlog backlog = { 0 };
+	unsigned taken = 0, count;
+
+	assert_int_equal(backlog_init(&backlog, WIRE_LANES, 1024, SOCKET_ID_ANY), 0);
+	ops->rx_pkt_burst = receive_from_ring;
+	ring_left = 2000;
+	while ((count = backlog_receive(&backlog, wire.interface->port.queues, mbufs))) {
+		bool behind = taken >= BACKLOG_PATIENCE_BURSTS * BACKLOG_BURST;
+
+		assert_int_equal(ring_next, MIN(taken + (behind ? 1024 : BACKLOG_BURST), 2000));
+		for (unsigned i = 0; i < count; i++)
+			assert_int_equal(
+				((struct rte_tcp_hdr *)ip_payload(frame_ip(mbufs[i])))->src_port,
+				htons(taken + i));
+		taken += count;
+		rte_pktmbuf_free_bulk(mbufs, count);
+	}
+	assert_int_equal(taken, 2000);
+	*ops = former;
+	backlog_free(&backlog);
+}
+
 static struct rte_mbuf *fragment_of(const struct rte_mbuf *whole, unsigned offset, unsigned len)
 {
 	const struct rte_ipv4_hdr *ip = frame_ip(whole);
@@ -334,6 +388,8 @@ int main(void)
 		TEST(each_kind_of_damage_has_its_counter),
 		TEST(a_checksum_that_the_nic_vouches_for_is_not_summed),
 		TEST(only_the_kernels_own_ports_are_for_the_kernel),
+		TEST(an_undone_checksum_is_finished_for_the_kernel),
+		TEST(a_lane_that_falls_behind_empties_the_ring_in_order),
 		TEST(fragments_are_joined_in_any_order_or_expire),
 		TEST(connections_wait_for_the_gateway_and_come_back_to_their_lane),
 		TEST(connecting_to_an_impossible_peer_fails_at_once),
