@@ -20,7 +20,7 @@ void cluster_apply_settings(struct node *node)
 		.tls_port = announced_or(settings->announced_tls_port, node->identity.tls_port),
 		.bus_port = announced_or(settings->announced_bus_port, cluster->bus_port),
 		.shard_port = node->identity.shard_port,
-		.shard_count = node->identity.shard_port ? node->worker_count : 0,
+		.shard_count = node->identity.shard_count,
 	};
 
 	if (!cluster->topology)
