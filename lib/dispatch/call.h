@@ -123,7 +123,7 @@ struct call call_inner(struct call *outer, const struct command *command, const 
 bool call_check_syntax(struct call *call);
 /* Asks one feature's `admit` hook about an inner call, if the feature is listening. */
 enum verdict call_admit(struct call *call, enum feature_id feature);
-/* In a cluster, after call_prepare(): false, with an error, if a script's command may not run here.
+/* In a cluster, after call_prepare(): false, with an error, if an inner call may not run here.
  */
 static inline bool call_confirm(struct call *call)
 {

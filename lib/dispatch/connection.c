@@ -64,7 +64,7 @@ static void accept_client(struct stream *stream, uint32_t flags)
 
 	struct session *session = create(worker, stream);
 
-	session->flags = flags;
+	session->flags = flags | (stream->secure ? SESSION_SECURE : 0);
 	counter_add(&worker->counters.total_connections_received, 1);
 	RUN_HOOKS(node, ALL_FEATURES, opened, session);
 }

@@ -37,6 +37,7 @@ enum session_flag {
 	SESSION_READS_REPLICA = 1 << 22, /* READONLY */
 	SESSION_ASKING_NEXT = 1 << 23,
 	SESSION_ASKING = 1 << 24,
+	SESSION_SECURE = 1 << 25, /* its stream's `secure`, for who has only a copy of the flags */
 };
 
 /* What features report about a session, for CLIENT LIST and INFO. */

@@ -28,7 +28,8 @@ void shards_balance(struct node *node)
 static bool shows_shards(const struct cluster_node *node, const struct session *session)
 {
 	return session->flags & SESSION_SHARD_PORT && node->shard_port && node->shard_count &&
-	       node->shard_count <= LCORES_MAX && (node->tls_port != 0) == session->stream->secure;
+	       node->shard_count <= LCORES_MAX &&
+	       !node->tls_port == !(session->flags & SESSION_SECURE);
 }
 
 uint16_t shards_port_for(const struct session *session, uint16_t primary, unsigned slot)
@@ -38,7 +39,7 @@ uint16_t shards_port_for(const struct session *session, uint16_t primary, unsign
 	unsigned rank = 0, total = node->slot_count + (view->owners[slot] != primary);
 
 	if (!shows_shards(node, session))
-		return cluster_node_port(node, session->stream->secure);
+		return cluster_node_port(node, session->flags & SESSION_SECURE);
 	for (unsigned before = 0; before < slot; before++)
 		rank += view->owners[before] == primary;
 	return node->shard_port + shard_of_rank(rank, total, node->shard_count);

@@ -205,6 +205,7 @@ static void block(struct call *call, const struct blocking_request *request)
 	waiter->needs_key = request->needs_key;
 	waiter->silent = session->flags & (SESSION_REPLY_OFF | SESSION_REPLY_SKIP);
 	waiter->db = call->db;
+	waiter->session_flags = session->flags;
 	waiter->destination_slot =
 		request->destination ? slot_of(call->argv[request->destination]) : WAITER_NO_SLOT;
 	waiter->deadline_ns = deadline_after(request->timeout_ms);

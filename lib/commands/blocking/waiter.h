@@ -20,6 +20,7 @@ struct waiter {
 	uint8_t type, protocol;
 	bool needs_key, silent;
 	uint32_t db, argc, interest_count;
+	uint32_t session_flags;	   /* as it blocked */
 	uint32_t destination_slot; /* or WAITER_NO_SLOT */
 	uint64_t deadline_ns;	   /* monotonic, or 0 */
 	const struct command *command;

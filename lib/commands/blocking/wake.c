@@ -67,6 +67,19 @@ static void track_again(void *context, uint32_t argument, unsigned flags UNUSED)
 		keys_remember(read->call, read->tracker, read->call->argv[argument]);
 }
 
+/* In a cluster, a key that has been deleted may have migrated. Then the reply says where to. */
+static NOINLINE bool is_still_here(struct call *woken, const struct waiter *waiter)
+{
+	struct session stand_in = { .worker = woken->worker, .flags = waiter->session_flags };
+
+	woken->session = &stand_in;
+
+	bool is_here = call_confirm(woken);
+
+	woken->session = NULL;
+	return is_here;
+}
+
 static void serve(struct call *call, struct waiter *waiter)
 {
 	/* In this order, because nothing may be waited for under a claim. */
@@ -80,7 +93,8 @@ static void serve(struct call *call, struct waiter *waiter)
 	woken.out = &waiter->reply;
 	woken.protocol = waiter->protocol;
 	woken.db = waiter->db;
-	call_run(&woken);
+	if (LIKELY(!call->node->clustered) || is_still_here(&woken, waiter))
+		call_run(&woken);
 	if (!outbox_len(&waiter->reply)) {
 		waiter_release(waiter);
 		return;

@@ -219,7 +219,11 @@ static bool read_options(struct call *call, struct options *options)
 					  "ERR SAMPLE ratio must be positive",
 					  &options->sample_ratio);
 		else if (has_value && argument_is(call, i, "slots"))
-			reply_error(call, "ERR SLOTS parameter cannot be used in non-cluster mode");
+			reply_error(
+				call, "%s",
+				call->node->clustered
+					? "ERR Shrike does not implement SLOTS"
+					: "ERR SLOTS parameter cannot be used in non-cluster mode");
 		else
 			reply_error(call, ERROR_SYNTAX);
 	}

@@ -66,6 +66,9 @@ static void read_select(struct image_load *load, struct rdb_reader *reader, uint
 
 	if (db < load->side->database_count)
 		load->splitter.db = db;
+	else if (load->node->clustered)
+		load_fail(load, offset,
+			  "it has database %" PRIu64 ", but a cluster has only database 0", db);
 	else
 		load_fail(load, offset, "it has database %" PRIu64 ", but `databases` is %u", db,
 			  load->side->database_count);
