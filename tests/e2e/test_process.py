@@ -106,3 +106,62 @@ def test_the_bare_metal_example_runs_on_a_virtual_nic(start_node, lab):
     node = start_node(VARIANTS["dpdk-1"], (ROOT / "configs/bare-metal.conf").read_text(),
                       dpdk_gateway="")
     assert node.client()("CONFIG GET maxmemory-policy")[1] == b"allkeys-lfu"
+
+
+def test_syslog_gets_the_log_as_text(start_node, lab, tmp_path):
+    # The node gets a /dev of its own, in which `log` is the test's socket.
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as syslog:
+        syslog.bind(str(tmp_path / "log"))
+        syslog.settimeout(20)
+        node = start_node(
+            prefix=["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /dev && exec "$@"',
+                    tmp_path],
+            syslog_enabled="yes", syslog_ident="cache%s", syslog_facility="local3",
+            enable_debug_command="yes")
+        node.client()("DEBUG", "LOG", "100%n\nend")
+        lines = []
+        while not lines or not lines[-1].endswith("end"):
+            lines.append(syslog.recv(4096).decode())
+    sender = f" cache%s[{node.process.pid}]: "
+    ready = next(line for line in lines if line.endswith(sender + "Ready to accept connections"))
+    assert ready.startswith(f"<{19 * 8 + 5}>")
+    assert lines[-1].endswith(r"100%n\x0aend")
+    wait_until(lambda: "Ready to accept connections" in node.log(), "the ordinary log")
+
+
+def test_the_oom_score_follows_the_role(start_node, free_port):
+    node = start_node(prefix=["choom", "-n", "100", "--"], oom_score_adj="yes",
+                      oom_score_adj_values=[10, 50, 800])
+    client = node.client()
+
+    def await_score(score):
+        path = pathlib.Path(f"/proc/{node.process.pid}/oom_score_adj")
+        wait_until(lambda: int(path.read_text()) == score, f"a score of {score}")
+
+    await_score(110)
+    assert client("REPLICAOF", LOOPBACK, free_port()) == "OK"
+    await_score(150)
+    assert client("CONFIG", "SET", "oom-score-adj", "absolute",
+                  "oom-score-adj-values", "0 2000 0") == "OK"
+    await_score(1000)
+    assert "between -2000" in client("CONFIG", "SET", "oom-score-adj-values", "0 2001 0")
+    assert client("CONFIG SET oom-score-adj no") == "OK"
+    await_score(100)
+
+
+def test_cpu_lists_place_the_threads(start_node):
+    first, last = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
+    node = start_node(lcores=None, server_cpulist=f"{last}-{last + 1}:2", bio_cpulist=last)
+    assert node.client().info("lcores")["lcores"] == "1"
+    places = {(task / "comm").read_text().strip(): os.sched_getaffinity(int(task.name))
+              for task in pathlib.Path(f"/proc/{node.process.pid}/task").iterdir()}
+    assert places["shrike-save"] == places["lcore-0"] == {last}
+    assert_refused(run("--bgsave-cpulist", f"{first}-x"), "is not a list of CPUs")
+
+
+def test_a_replica_connects_from_bind_source_addr(start_node):
+    primary = start_node(protected_mode="no")
+    start_node(replicaof=[LOOPBACK, primary.port], bind_source_addr="127.0.0.7")
+    client = primary.client()
+    wait_until(lambda: "ip=127.0.0.7," in client.info("replication").get("slave0", ""), "the link")
+    assert_refused(run("--bind-source-addr", "here"), "must be an IPv4 or IPv6 address")
