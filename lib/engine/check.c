@@ -184,7 +184,7 @@ static void check_node(struct host *host, struct engine *engine)
 	};
 
 	if ((!has_port && engine_check_portless(&engine->settings, &error)) ||
-	    lcores_parse(&engine->lcores, engine->settings.lcores, &error))
+	    engine_choose_lcores(engine, &error))
 		pass_on(host, FINDING_FAILURE, "settings", &error);
 	else if (has_port)
 		needs.locked_bytes = check_dpdk(host, engine);
