@@ -131,7 +131,6 @@ int cluster_prepare(struct node *node, struct buffer *error)
 	if (port < 0)
 		return port;
 	cluster->bus_port = port;
-	node->clustered = true;
 	cluster->settings.topology.tls = node->identity.tls_cluster;
 	pthread_mutex_init(&cluster->mutex, NULL);
 	pthread_mutex_init(&cluster->file_mutex, NULL);
