@@ -48,6 +48,10 @@ static NOINLINE uint32_t hidden_access(const struct call *call)
 
 	if (call->command->categories & ACL_SCRIPTING && call->command->keys[0].flags)
 		return call_command_flags(call) & CMD_MAY_REPLICATE ? CMD_WRITE : CMD_READ;
+	/* Such as WATCH: it may be sent to a migration's target, for a key that is not here. */
+	if (call->node->clustered && call->command->keys[0].flags &&
+	    !(call->command->flags & CMD_PUBSUB))
+		return CMD_READ;
 	if (call->command->parent)
 		return insync_of(call->node)->cluster ? access_to_slots(call->command->name) : 0;
 	if (!(call->session->flags & SESSION_IN_MULTI) || !span_is(call->argv[0], "exec"))
@@ -97,6 +101,11 @@ static enum verdict admit_from_script(struct call *call)
 	    !(call->worker->settling & FEATURE_BIT(FEATURE_INSYNC)))
 		choose_wait(call, CMD_READ);
 	return VERDICT_GO;
+}
+
+bool insync_may_read(const struct call *call)
+{
+	return !insync_is_guarded(call->node) || has_lease(call);
 }
 
 enum verdict insync_admit(struct call *call)

@@ -31,6 +31,8 @@ void insync_leave(struct node *node);
 
 /* Whether only an election may make it a primary. */
 bool insync_is_guarded(const struct node *node);
+/* Whether a primary can be sure that its data is current. If not, it will not admit the call. */
+bool insync_may_read(const struct call *call);
 /* The replicas in its in-sync set, or -1 unless it is an elected primary. */
 int insync_replica_count(const struct node *node);
 
