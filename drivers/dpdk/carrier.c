@@ -65,6 +65,15 @@ static bool ask_to_announce(struct lane *lane)
 	return mailslot_post(&lane->inbox, &note, 1) == 0;
 }
 
+/* When its interface goes down, an af_packet socket has an error that keeps lcores awake. */
+static void clear_socket_errors(const struct port *port)
+{
+	for (unsigned i = 0; i < port->plan.queues; i++)
+		if (port->queues[i].fd >= 0)
+			getsockopt(port->queues[i].fd, SOL_SOCKET, SO_ERROR, &(int){ 0 },
+				   &(socklen_t){ sizeof(int) });
+}
+
 static void check_link(struct carrier *carrier)
 {
 	struct rte_eth_link link = read_link(carrier->interface);
@@ -75,6 +84,8 @@ static void check_link(struct carrier *carrier)
 		carrier->announcement_owed = link.link_status;
 	}
 	note_link(carrier, link);
+	if (!link.link_status)
+		clear_socket_errors(&carrier->interface->port);
 	if (carrier->announcement_owed)
 		carrier->announcement_owed =
 			!ask_to_announce(carrier->interface->lanes[LANE_FIRST]);

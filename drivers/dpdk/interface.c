@@ -22,6 +22,8 @@
 #define UNPRIVILEGED_PORT_MIN 1024
 #define SOURCE_PORTS_MIN 1024
 #define BACKLOG_MBUFS_MAX (32 * 1024)
+/* For a full ring of resets to leave before the NIC stops. */
+#define LAST_FRAMES_US 10000
 #define IPV6_MTU_MIN 1280
 
 static struct interface *interface_of(const struct network *network)
@@ -75,6 +77,8 @@ static void interface_destroy(struct network *network)
 		exception_stop(interface->exception);
 	for (unsigned i = 0; i < interface->lane_count; i++)
 		lane_destroy(interface->lanes[i]);
+	if (interface->lane_count && device_is_physical(&interface->device))
+		rte_delay_us_sleep(LAST_FRAMES_US);
 	if (interface->fragments)
 		fragments_destroy(interface->fragments);
 	capture_free(interface->capture);

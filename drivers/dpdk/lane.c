@@ -294,12 +294,10 @@ int lane_create(struct interface *interface, unsigned numa_node, unsigned flows_
 
 void lane_destroy(struct lane *lane)
 {
+	lane->waits_for_room = true;
 	if (lane->tcp)
 		tcp_destroy(lane->tcp);
-	while (lane->outgoing_count) {
-		lane->now_ns = clock_monotonic_ns();
-		transmit_flush(lane);
-	}
+	transmit_drain(lane);
 	for (unsigned i = 0; i < lane->unresolved_count; i++)
 		rte_pktmbuf_free(lane->unresolved[i].mbuf);
 	backlog_free(&lane->backlog);

@@ -141,6 +141,7 @@ struct lane {
 	unsigned outgoing_count;
 	unsigned offered_count; /* of those, how many the port has left before */
 	struct rte_mbuf *outgoing[LANE_BURST_MAX];
+	bool waits_for_room;	   /* at shutdown, when a refused reset is never offered again */
 	uint64_t stalled_since_ns; /* 0 while the port takes packets */
 
 	int wait_fd; /* an epoll set: the inbox, and the queue while the lcore sleeps */
@@ -237,6 +238,8 @@ void receive_pass_to_kernel(struct lane *lane, struct rte_mbuf *mbuf);
 bool transmit_segment(void *context, const struct tcp_packet *packet);
 void transmit_frame(struct lane *lane, struct rte_mbuf *mbuf);
 void transmit_flush(struct lane *lane);
+/* Flushes until the port has taken every frame, or has stalled. */
+void transmit_drain(struct lane *lane);
 /* An empty mbuf, or NULL. */
 struct rte_mbuf *transmit_allocate(struct lane *lane);
 

@@ -39,14 +39,27 @@ void transmit_flush(struct lane *lane)
 		counter_add(&lane->drops.tx_stalled, lane->outgoing_count);
 		rte_pktmbuf_free_bulk(lane->outgoing, lane->outgoing_count);
 		lane->outgoing_count = 0;
+		lane->waits_for_room = false;
 		lane->stalled_since_ns = 0;
 	}
 	lane->offered_count = lane->outgoing_count;
 }
 
+void transmit_drain(struct lane *lane)
+{
+	while (lane->outgoing_count) {
+		lane->now_ns = clock_monotonic_ns();
+		transmit_flush(lane);
+	}
+}
+
 static bool make_room(struct lane *lane)
 {
-	if (UNLIKELY(lane->outgoing_count == LANE_BURST_MAX))
+	if (LIKELY(lane->outgoing_count < LANE_BURST_MAX))
+		return true;
+	if (lane->waits_for_room)
+		transmit_drain(lane);
+	else
 		transmit_flush(lane);
 	return lane->outgoing_count < LANE_BURST_MAX;
 }

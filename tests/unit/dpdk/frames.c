@@ -372,6 +372,34 @@ static void pieces_too_small_for_tso_are_cut_in_software(void **state UNUSED)
 	}
 }
 
+static unsigned resets_taken;
+
+/* Takes one frame in every other burst. */
+static uint16_t transmit_slowly(void *queue UNUSED, struct rte_mbuf **mbufs, uint16_t count)
+{
+	static unsigned bursts;
+
+	if (!count || bursts++ % 2)
+		return 0;
+	resets_taken += ((struct rte_tcp_hdr *)ip_payload(frame_ip(mbufs[0])))->tcp_flags ==
+			(RTE_TCP_RST_FLAG | RTE_TCP_ACK_FLAG);
+	rte_pktmbuf_free(mbufs[0]);
+	return 1;
+}
+
+/* It closes the port, so it comes last. */
+static void every_reset_leaves_a_slow_port_at_shutdown(void **state)
+{
+	for (unsigned i = 0; i < 250; i++) {
+		wire_deliver(make_syn(5000 + i, LISTENING_PORT));
+		wire_forget_sent();
+	}
+	assert_int_equal(wire_count("tcp_flows"), 250);
+	rte_eth_fp_ops[wire.interface->port.id].tx_pkt_burst = transmit_slowly;
+	wire_close(state);
+	assert_int_equal(resets_taken, 250);
+}
+
 static int open_ipv4(void **state UNUSED)
 {
 	return wire_open(&(struct wire_setup){ "192.0.2.5/24", "192.0.2.1" });
@@ -397,7 +425,8 @@ int main(void)
 		TEST(offloads_get_the_pseudo_header_that_nics_expect),
 		TEST(pieces_too_small_for_tso_are_cut_in_software),
 		TEST(randomly_damaged_frames_leak_nothing),
+		cmocka_unit_test(every_reset_leaves_a_slow_port_at_shutdown),
 	};
 
-	return cmocka_run_group_tests(tests, open_ipv4, wire_close);
+	return cmocka_run_group_tests(tests, open_ipv4, NULL);
 }
