@@ -125,8 +125,6 @@ const struct setting config_foreign_rows[] = {
 	FLAG("replica-lazy-flush", false, .alias = "slave-lazy-flush"),
 
 	/* Cluster */
-	FLAG("cluster-allow-pubsubshard-when-down", true),
-	FLAG("cluster-allow-reads-when-down", false),
 	RANGE("cluster-compatibility-sample-ratio", 0, 0, 100, FIXED),
 	BYTES("cluster-slot-migration-handoff-max-lag-bytes", MIB),
 	RANGE("cluster-slot-migration-write-pause-timeout", 10000, 0, INT64_MAX),

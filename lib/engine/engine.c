@@ -1,4 +1,5 @@
 #include "cluster/cluster.h"
+#include "cluster/route/route.h"
 #include "commands/commands.h"
 #include "commands/server/server.h"
 #include "dispatch/rename.h"
@@ -17,6 +18,7 @@
 
 static const struct feature *const features[FEATURE_COUNT] = {
 	[FEATURE_ACL] = &acl_feature,
+	[FEATURE_ROUTE] = &route_feature,
 	[FEATURE_EVICTION] = &eviction_feature,
 	[FEATURE_JOURNAL] = &journal_feature,
 	[FEATURE_IMAGE] = &image_feature,
@@ -112,7 +114,9 @@ int engine_start(struct engine *engine, struct buffer *error)
 	node->identity.unix_socket = engine->settings.unix_socket;
 	engine_reserve_control_port(engine, engine->agent_port);
 	engine_reserve_control_port(engine, engine->settings.metrics_port);
-	result = engine_prepare_bus(engine, error);
+	result = route_prepare(node, engine->lcores.count, error);
+	if (!result)
+		result = engine_prepare_bus(engine, error);
 	if (!result)
 		result = node_start(node, &engine->lcores, error);
 	if (!result)
@@ -121,6 +125,8 @@ int engine_start(struct engine *engine, struct buffer *error)
 		result = engine_listen(engine, error);
 	if (!result)
 		result = engine_check_listening(engine, error);
+	if (!result)
+		result = engine_listen_on_shard_ports(engine, error);
 	if (!result)
 		result = engine_listen_for_bus(engine, error);
 	if (!result && engine->agent_port)

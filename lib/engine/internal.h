@@ -92,6 +92,9 @@ int engine_open_port(struct engine *engine, struct buffer *error);
 /* metrics.c: after the other listeners. */
 int engine_start_metrics(struct engine *engine, struct buffer *error);
 
+/* shard_ports.c */
+int engine_listen_on_shard_ports(struct engine *engine, struct buffer *error);
+
 /* control.c */
 /* Before the networks open: the DPDK port passes this TCP port to the kernel. 0 is ignored. */
 void engine_reserve_control_port(struct engine *engine, uint16_t port);

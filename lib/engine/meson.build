@@ -10,6 +10,7 @@ engine_sources = files(
   'metrics.c',
   'port.c',
   'settings.c',
+  'shard_ports.c',
   'tls.c',
 )
 engine = declare_dependency(
