@@ -27,6 +27,7 @@ endforeach
 subdir('drivers/socket')
 subdir('drivers/tls')
 subdir('drivers/dpdk')
+subdir('drivers/host')
 subdir('lib/engine')
 subdir('app/server')
 subdir('app/bench')

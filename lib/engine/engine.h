@@ -17,6 +17,9 @@ struct node *engine_node(struct engine *engine);
  */
 int engine_start(struct engine *engine, struct buffer *error);
 
+/* In place of engine_start(): reports on the settings and the host, and counts the failures. */
+int engine_check(struct engine *engine, struct buffer *report);
+
 /* Returns after node_stop(), with the lcores stopped. */
 void engine_join(struct engine *engine);
 /* The same, with the features stopped and the connections and devices closed too. */

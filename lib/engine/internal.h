@@ -86,6 +86,9 @@ int engine_listen_for_lcores(struct engine *engine, const struct service *servic
 int engine_check_listening(const struct engine *engine, struct buffer *error);
 
 /* port.c */
+struct dpdk_options engine_dpdk_options(const struct engine *engine);
+/* Refuses the settings that need a `dpdk-device`. */
+int engine_check_portless(const struct engine_settings *settings, struct buffer *error);
 extern const struct feature port_feature;
 int engine_open_port(struct engine *engine, struct buffer *error);
 

@@ -1,8 +1,9 @@
-engine_needs = [replication, sentinel, cluster, metrics, socket_driver, tls_driver, dpdk_driver]
+engine_needs = [replication, sentinel, cluster, metrics, socket_driver, tls_driver, dpdk_driver, host_check]
 engine_sources = files(
   'agent.c',
   'bind.c',
   'bus.c',
+  'check.c',
   'control.c',
   'cpus.c',
   'engine.c',

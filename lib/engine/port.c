@@ -34,7 +34,7 @@ static const struct setting rows[] = {
 const struct feature port_feature = { .settings = rows,
 				      .state_size = sizeof(struct capture_state) };
 
-static int check_unused(const struct engine_settings *settings, struct buffer *error)
+int engine_check_portless(const struct engine_settings *settings, struct buffer *error)
 {
 	if (*settings->dpdk_address || *settings->dpdk_gateway || settings->dpdk_vlan ||
 	    settings->dpdk_mtu != DPDK_MTU_DEFAULT)
@@ -43,25 +43,30 @@ static int check_unused(const struct engine_settings *settings, struct buffer *e
 	return 0;
 }
 
-static int open_port(struct engine *engine, struct buffer *error)
+struct dpdk_options engine_dpdk_options(const struct engine *engine)
 {
 	const struct engine_settings *settings = &engine->settings;
 
-	engine->port = dpdk_network_create(
-		&(struct dpdk_options){
-			.device = settings->dpdk_device,
-			.address = settings->dpdk_address,
-			.gateway = settings->dpdk_gateway,
-			.eal_args = settings->dpdk_eal_args,
-			.lcores = &engine->lcores,
-			.connections_max = engine->node->settings.max_clients,
-			.exception_path = true,
-			.kernel_ports = engine->kernel_ports,
-			.mtu = settings->dpdk_mtu,
-			.vlan = settings->dpdk_vlan,
-			.simd = engine->node->identity.parser_name,
-		},
-		error);
+	return (struct dpdk_options){
+		.device = settings->dpdk_device,
+		.address = settings->dpdk_address,
+		.gateway = settings->dpdk_gateway,
+		.eal_args = settings->dpdk_eal_args,
+		.lcores = &engine->lcores,
+		.connections_max = engine->node->settings.max_clients,
+		.exception_path = true,
+		.kernel_ports = engine->kernel_ports,
+		.mtu = settings->dpdk_mtu,
+		.vlan = settings->dpdk_vlan,
+		.simd = engine->node->identity.parser_name,
+	};
+}
+
+static int open_port(struct engine *engine, struct buffer *error)
+{
+	struct dpdk_options options = engine_dpdk_options(engine);
+
+	engine->port = dpdk_network_create(&options, error);
 	if (!engine->port)
 		return -EINVAL;
 	engine_tls_attach(engine->tls, engine->port);
@@ -71,8 +76,9 @@ static int open_port(struct engine *engine, struct buffer *error)
 int engine_open_port(struct engine *engine, struct buffer *error)
 {
 	struct capture_state *capture = engine->node->state[FEATURE_PORT];
-	int result = *engine->settings.dpdk_device ? open_port(engine, error)
-						   : check_unused(&engine->settings, error);
+	int result = *engine->settings.dpdk_device
+			     ? open_port(engine, error)
+			     : engine_check_portless(&engine->settings, error);
 
 	capture->port = engine->port;
 	return result ? result : apply_capture(engine->node, error);
