@@ -112,6 +112,9 @@ const struct setting cluster_setting_rows[] = {
 		    .help = "The bus's port; 0 means the clients' port plus 10000"),
 	RULE(INT, "cluster-node-timeout", timeout_ms, .initial = 15000, .max = TIMEOUT_MS_MAX,
 	     .help = "For how many milliseconds a node may be silent before it is suspected"),
+	RULE(INT, "cluster-ping-interval", ping_period_ms, .flags = SETTING_HIDDEN,
+	     .help = "After how many milliseconds each node is pinged again; 0 for half the "
+		     "timeout"),
 	RULE(BOOL, "cluster-require-full-coverage", needs_full_coverage, .initial = true,
 	     .help = "Whether the whole cluster is down while any slot is not served"),
 	RULE(BOOL, "cluster-replica-no-failover", never_fails_over,

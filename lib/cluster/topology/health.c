@@ -125,8 +125,10 @@ static void ping_the_stalest_of_a_few(struct topology *topology)
 static bool probe(struct topology *topology, struct cluster_peer *peer)
 {
 	int64_t now_ms = topology->now_ms, timeout_ms = topology->options.timeout_ms;
+	int64_t period_ms = topology->options.ping_period_ms;
 
-	if (may_be_pinged(peer) && now_ms - peer->pong_received_ms > timeout_ms / 2)
+	if (may_be_pinged(peer) &&
+	    now_ms - peer->pong_received_ms > (period_ms ? period_ms : timeout_ms / 2))
 		ping_send(topology, peer->link, BUS_PING);
 
 	int64_t silent_ms =

@@ -14,6 +14,7 @@
 /* The settings that the machine obeys. */
 struct topology_options {
 	int64_t timeout_ms;
+	int64_t ping_period_ms; /* 0 for half the timeout */
 	int64_t validity_factor, migration_barrier;
 	bool needs_full_coverage, replicas_migrate, never_fails_over;
 	bool tls; /* the bus uses it, and so names TLS ports first */
