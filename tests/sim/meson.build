@@ -4,3 +4,4 @@ foreach name : ['tcp_transfer', 'tcp_lifecycle', 'tcp_guards']
 endforeach
 subdir('failover')
 subdir('cluster')
+subdir('lossless')

@@ -91,7 +91,8 @@ void topology_hand_over_slot(struct topology *topology, unsigned slot, struct cl
 	bool given = owner != myself && topology->owners[slot] == myself;
 
 	topology_assign(topology, slot, owner);
-	if (given && !myself->node.slot_count && topology->options.replicas_migrate)
+	if (given && !myself->node.slot_count && topology->options.replicas_migrate &&
+	    ASK_GUARD(topology, may_follow, true, owner))
 		topology_follow(topology, owner);
 	if (!imported)
 		return;
