@@ -83,6 +83,11 @@ struct node *engine_node(struct engine *engine)
 	return engine->node;
 }
 
+void engine_add_network(struct engine *engine, struct network *network)
+{
+	engine->added = network;
+}
+
 static void run_lcore(void *context, unsigned index)
 {
 	const struct node *node = context;
@@ -141,6 +146,8 @@ int engine_start(struct engine *engine, struct buffer *error)
 
 		if (engine->port)
 			drivers[count++] = engine->port->drivers[lcore];
+		else if (engine->added)
+			drivers[count++] = engine->added->drivers[lcore];
 		drivers[count++] = engine->sockets->drivers[lcore];
 		worker_set_drivers(node->workers[lcore], drivers, count, engine->lcores.share_cpus);
 	}

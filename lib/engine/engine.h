@@ -11,6 +11,9 @@ struct engine *engine_create(void);
 /* Its `config` takes the program's own settings, then the file and the flags. */
 struct node *engine_node(struct engine *engine);
 
+/* Before the start, on a node with no DPDK port: the lcores poll it too. It stays the caller's. */
+void engine_add_network(struct engine *engine, struct network *network);
+
 /*
  * After mem_setup() and with signals blocked: opens the devices and listeners, and starts the
  * lcores. On failure, `error` has one line that names the fix.

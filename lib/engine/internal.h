@@ -32,7 +32,7 @@ struct engine {
 	struct node *node;
 	struct engine_tls *tls;
 	struct lcores lcores;
-	struct network *sockets, *port;
+	struct network *sockets, *port, *added;
 	struct network *control_networks[CONTROL_PORTS_MAX];
 	unsigned control_network_count;
 	int agent_port; /* 0 without an agent */
