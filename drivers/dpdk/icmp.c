@@ -143,8 +143,9 @@ static void heed_too_big(struct lane *lane, struct rte_mbuf *mbuf, const struct 
 					 tcp->dst_port, tcp->src_port);
 	uint32_t mtu =
 		quoted->family == ADDRESS_IPV4 ? ntohl(icmp->mtu) & UINT16_MAX : ntohl(icmp->mtu);
-	struct tcp_segment segment = segment_of_datagram(quoted);
+	struct tcp_segment segment = { 0 };
 
+	segment_fill(&segment, quoted);
 	if (owner != lane->index) {
 		receive_hand_over(lane, owner, &mbuf, 1);
 	} else if (tcp_too_big(lane->tcp, &segment, mtu)) {

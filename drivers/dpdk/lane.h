@@ -174,13 +174,14 @@ static inline bool fail_check(struct counter *drop_reason)
 	return false;
 }
 
-static inline struct tcp_segment segment_of_datagram(const struct datagram *datagram)
+/* All but the link. Field by field, since a copy of a struct that was just built stalls the CPU. */
+static inline void segment_fill(struct tcp_segment *segment, const struct datagram *datagram)
 {
-	return (struct tcp_segment){ .bytes = datagram->payload,
-				     .source_ip = datagram->source,
-				     .destination_ip = datagram->destination,
-				     .len = datagram->len,
-				     .family = datagram->family };
+	segment->bytes = datagram->payload;
+	segment->source_ip = datagram->source;
+	segment->destination_ip = datagram->destination;
+	segment->len = datagram->len;
+	segment->family = datagram->family;
 }
 
 static inline bool interface_lost_ipv6(const struct interface *interface)

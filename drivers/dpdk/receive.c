@@ -3,6 +3,8 @@
 #include "dpdk/fragments.h"
 #include "dpdk/lane.h"
 
+_Static_assert(offsetof(struct route, version) == 6, "keep_segment() builds a route by hand");
+
 /* What a burst turned out to hold. */
 struct sorted {
 	unsigned segment_count, foreign_count;
@@ -74,12 +76,13 @@ static ALWAYS_INLINE void keep_segment(struct lane *lane, struct sorted *sorted,
 {
 	struct tcp_segment *segment = &sorted->segments[sorted->segment_count++];
 	struct loan *loan = &lane->loans[lane->depth - 1];
-	/* Replies go back the way that the request came, so accepting needs no ARP. */
-	struct route route = { frame_ether(mbuf)->src_addr,
-			       neighbours_version(&lane->interface->neighbours) };
+	/* A struct route, built in a register. The MAC address is followed by the frame's type. */
+	uint64_t route = (load_u64(&frame_ether(mbuf)->src_addr) & (UINT64_MAX >> 16)) |
+			 (uint64_t)neighbours_version(&lane->interface->neighbours) << 48;
 
-	*segment = segment_of_datagram(datagram);
-	memcpy(&segment->link, &route, sizeof(route));
+	segment_fill(segment, datagram);
+	/* Replies go back the way that the request came, so accepting needs no ARP. */
+	store_u64(&segment->link, route);
 	loan->mbufs[loan->count++] = mbuf;
 }
 

@@ -1,6 +1,7 @@
 """What real networks ask of a DPDK port: IPv6, jumbo frames, VLAN tags, link loss and capture."""
 
 import os
+import re
 import socket
 import time
 
@@ -60,6 +61,21 @@ def test_the_agent_shares_the_ipv6_address_and_nothing_else_does(start_on, link,
     assert peer[0] == link.server_address6
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection((link.server_address6, private.getsockname()[1]), 10)
+
+
+def test_the_bus_and_the_metrics_share_the_ipv6_address(start_on, start_node, link, free_port):
+    bus_port, metrics_port = free_port(), free_port()
+    node = start_on("af_xdp-4", ipv6="only", cluster_enabled="yes", cluster_port=bus_port,
+                    metrics_port=metrics_port)
+    other = start_node(bind=["127.0.0.1", link.client_address6], protected_mode="no",
+                       cluster_enabled="yes", cluster_port=free_port()).client()
+    assert other("CLUSTER", "MEET", node.host, node.port, bus_port) == "OK"
+    for client, peer in ((other, node.host), (node.client(), link.client_address6)):
+        wait_until(lambda: re.search(f" {peer}:.* master .* connected",
+                                     client("CLUSTER NODES").decode()), "the nodes to meet")
+    with socket.create_connection((node.host, metrics_port), 10) as scrape:
+        scrape.sendall(b"GET /metrics HTTP/1.0\r\n\r\n")
+        assert b"shrike_dpdk_link_up 1" in scrape.makefile("rb").read()
 
 
 def test_a_replica_dials_its_primary_over_ipv6(start_on, start_node, link):
