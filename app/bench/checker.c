@@ -1,14 +1,15 @@
 #include <inttypes.h>
 
 #include "checker.h"
-#include "resp/resp.h"
 
 #define EXCERPT_BYTES 160
 #define MESSAGE_MEMBERS 3
 
 void reply_rules_init(struct reply_rules *rules, size_t value_bytes, bool require_hits)
 {
-	*rules = (struct reply_rules){ .value_bytes = value_bytes, .require_hits = require_hits };
+	*rules = (struct reply_rules){ .value_bytes = value_bytes,
+				       .require_hits = require_hits,
+				       .message_members = MESSAGE_MEMBERS };
 	buffer_printf(&rules->value_header, "$%zu\r\n", value_bytes);
 	value_append_filler(&rules->value_tail, value_bytes);
 	buffer_append(&rules->value_tail, SPAN("\r\n"));
@@ -135,8 +136,7 @@ static ssize_t check_reply(struct checker *checker, const struct resp_element *e
 	return 0;
 }
 
-/* How many more elements belong to this one. Attributes come before the element they describe. */
-static uint64_t members_of(const struct resp_element *element)
+uint64_t checker_members_of(const struct resp_element *element)
 {
 	uint64_t count = element->null ? 0 : (uint64_t)element->number;
 
@@ -176,12 +176,13 @@ static ssize_t take_element(struct checker *checker, struct span input, uint64_t
 	if (element.type == '-' || element.type == '!')
 		return reject(error, "an error reply", element.text);
 
-	uint64_t members = members_of(&element);
+	uint64_t members = checker_members_of(&element);
 
 	if (checker->members_left) {
 		checker->members_left--;
 	} else {
-		checker->in_message = checker->subscribed && members == MESSAGE_MEMBERS;
+		checker->in_message =
+			checker->subscribed && members == checker->rules->message_members;
 		if (!checker->in_message &&
 		    check_reply(checker, &element, (struct span){ input.data, len }, error) < 0)
 			return -EPROTO;

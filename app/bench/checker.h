@@ -2,6 +2,7 @@
 #pragma once
 
 #include "operation.h"
+#include "resp/resp.h"
 #include "stats/stats.h"
 
 /* What a right reply is. Read by every lcore. */
@@ -10,6 +11,7 @@ struct reply_rules {
 	struct buffer value_header; /* "$32\r\n" */
 	struct buffer value_tail;   /* the filler and "\r\n" */
 	bool require_hits;
+	unsigned message_members; /* what tells a message from a reply */
 };
 
 void reply_rules_init(struct reply_rules *rules, size_t value_bytes, bool require_hits);
@@ -60,3 +62,6 @@ static inline void checker_expect(struct checker *checker, struct pending pendin
 /* Takes the next bytes, cut anywhere. A wrong reply gives -EPROTO and a line in `error`. */
 int checker_receive(struct checker *checker, struct span bytes, uint64_t now_ns,
 		    struct buffer *error);
+
+/* How many more elements belong to this one. Attributes come before the element they describe. */
+uint64_t checker_members_of(const struct resp_element *element);

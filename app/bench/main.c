@@ -1,4 +1,3 @@
-#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,6 +6,7 @@
 
 #include "dpdk/dpdk.h"
 #include "report.h"
+#include "routes.h"
 #include "socket/socket.h"
 
 #define EXIT_BAD_FLAG 2
@@ -28,7 +28,8 @@ static struct network *open_network(const struct options *options, const struct 
 		.mtu = options->dpdk_mtu,
 		.vlan = options->dpdk_vlan,
 		.lcores = &plan->lcores,
-		.connections_max = (plan->connections + plan->subscribers) * plan->lcores.count,
+		.connections_max = (plan->connections + plan->subscribers) * plan->lcores.count *
+				   (plan->cluster ? ENDPOINTS_MAX : 1),
 	};
 	struct rlimit files;
 
@@ -62,22 +63,10 @@ static void watch(struct run *run, const sigset_t *signals, bool show_progress)
 	report_end_progress(&progress);
 }
 
-static void explain_failure(const struct run *run, struct buffer *error)
+static void run_lcore(void *run, unsigned index)
 {
-	char server[ADDRESS_TEXT_MAX];
-
-	buffer_printf(error, "%s: ", address_format(&run->plan->server, server));
-	for (unsigned i = 0; i < run->plan->lcores.count; i++) {
-		if (run->outcomes[i].error.len) {
-			buffer_append(error, buffer_span(&run->outcomes[i].error));
-			return;
-		}
-	}
-	if (run->failed)
-		buffer_printf(error, "interrupted");
-	else
-		buffer_printf(error, "%" PRId64 " messages never reached the subscribers",
-			      (int64_t)run->undelivered);
+	for (struct loader *loader = loader_begin(run, index); loader_step(loader, true);)
+		;
 }
 
 static int measure(const struct options *options, const struct plan *plan, struct buffer *error)
@@ -97,18 +86,13 @@ static int measure(const struct options *options, const struct plan *plan, struc
 		tls_attach(plan->tls, run.network);
 	run.outcomes = mem_zalloc_aligned(plan->lcores.count * sizeof(*run.outcomes));
 
-	struct lcore_threads *threads = lcores_start(&plan->lcores, worker_main, &run);
+	struct lcore_threads *threads = lcores_start(&plan->lcores, run_lcore, &run);
 
 	watch(&run, &signals, options->progress || isatty(STDERR_FILENO));
 	lcores_join(threads);
 	run.network->ops->destroy(run.network);
 
-	if (run.failed || run.undelivered > 0)
-		explain_failure(&run, error);
-	else
-		report_result(&run, options->json);
-	for (unsigned i = 0; i < plan->lcores.count; i++)
-		buffer_free(&run.outcomes[i].error);
+	report_result(&run, options->json, error);
 	mem_free(run.outcomes);
 	return error->len ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -4,6 +4,12 @@ bench = declare_dependency(
   link_with: static_library('bench', files('checker.c', 'keys.c', 'operation.c'),
                             dependencies: [resp, stream]))
 
-bench_program = executable('shrike-bench',
-           files('connection.c', 'main.c', 'options.c', 'plan.c', 'report.c', 'worker.c'),
-           dependencies: [bench, socket_driver, tls_driver, dpdk_driver], install: true)
+load_needs = [bench, store, tls_driver, dpdk_driver]
+load = declare_dependency(
+  dependencies: load_needs,
+  link_with: static_library('load',
+    files('connection.c', 'loader.c', 'options.c', 'plan.c', 'report.c', 'routes.c'),
+    dependencies: load_needs))
+
+bench_program = executable('shrike-bench', files('main.c'),
+                           dependencies: [load, socket_driver], install: true)

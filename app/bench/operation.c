@@ -159,12 +159,12 @@ void operation_add_words(struct operation *operation, const struct span *words, 
 		add_plain_word(operation, words[i]);
 }
 
-void operation_add_publish(struct operation *operation, struct span channel,
-			   const struct spelling *spelling)
+void operation_add_delivery(struct operation *operation, struct span command, struct span name,
+			    const struct spelling *spelling)
 {
 	start_command(operation, 3);
-	add_plain_word(operation, SPAN("PUBLISH"));
-	add_plain_word(operation, channel);
+	add_plain_word(operation, command);
+	add_plain_word(operation, name);
 	add_word(operation, SPAN("__value__"), spelling);
 }
 

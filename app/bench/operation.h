@@ -52,8 +52,9 @@ void operation_add_words(struct operation *operation, const struct span *words, 
 /* Adds a command line with placeholders. On a mistake, appends a line to `error`. */
 int operation_add_template(struct operation *operation, const char *line,
 			   const struct spelling *spelling, struct buffer *error);
-void operation_add_publish(struct operation *operation, struct span channel,
-			   const struct spelling *spelling);
+/* Adds a command that takes a name and then the key's value. */
+void operation_add_delivery(struct operation *operation, struct span command, struct span name,
+			    const struct spelling *spelling);
 void operation_seal(struct operation *operation);
 void operation_free(struct operation *operation);
 

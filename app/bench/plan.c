@@ -3,6 +3,7 @@
 #include "plan.h"
 
 #define DURATION_DEFAULT_S 10
+#define POP_REPLY_MEMBERS 2
 #define RATIO_PART_MAX 1000000
 /* Requests wait in memory until the server takes them, so their total is bounded. */
 #define IN_FLIGHT_BYTES_MAX (4 * GIB)
@@ -22,16 +23,23 @@ static int refuse_text(struct buffer *error, const char *reason, const char *tex
 
 static int check_conflicts(const struct options *options, struct buffer *error)
 {
-	if (options->get + options->set + options->publish + !!options->ratio +
+	if (options->get + options->set + options->publish + options->queue + !!options->ratio +
 		    !!options->commands.len >
 	    1)
-		return refuse(error,
-			      "choose one of --get, --set, --ratio, --publish and --command");
+		return refuse(
+			error,
+			"choose one of --get, --set, --ratio, --publish, --queue and --command");
 	if (options->fill && (options->ratio || options->requests || options->duration_s > 0 ||
 			      options->warm_up_s > 0))
 		return refuse(error,
 			      "--fill uses each key once, so it takes no --ratio, --requests, "
 			      "--duration or --warm-up");
+	if (options->queue && !options->subscribers)
+		return refuse(error, "--queue needs --subscribers");
+	if (options->reconnect && (options->rate > 0 || options->cluster))
+		return refuse(error, "--reconnect goes with neither --rate nor --cluster");
+	if (options->cluster && options->subscribers)
+		return refuse(error, "--cluster routes keys, so it takes no --subscribers");
 	if (options->user && !options->password)
 		return refuse(error, "--user needs --password");
 	if (options->dpdk_device && !options->dpdk_address)
@@ -95,8 +103,9 @@ static int plan_mix(struct plan *plan, const struct options *options, struct buf
 	uint64_t gets = 0;
 
 	if (!ratio) {
-		plan->mix_sets = options->set || (options->fill && !options->get &&
-						  !options->publish && !options->commands.len);
+		plan->mix_sets =
+			options->set || (options->fill && !options->get && !options->publish &&
+					 !options->queue && !options->commands.len);
 		plan->mix_total = 1;
 		return 0;
 	}
@@ -119,12 +128,18 @@ static int plan_load(struct plan *plan, const struct options *options, struct bu
 					   options->first_key + options->keys };
 	const char *const *commands = (const void *)options->commands.data;
 
+	plan->spelling = spelling;
 	for (size_t i = 0; i < options->commands.len / sizeof(*commands); i++)
 		if (operation_add_template(&plan->usual, commands[i], &spelling, error) < 0)
 			return -EINVAL;
 	if (options->publish) {
-		operation_add_publish(&plan->usual, span_of(options->channel), &spelling);
+		operation_add_delivery(&plan->usual, SPAN("PUBLISH"), span_of(options->channel),
+				       &spelling);
 		plan->messages_each = plan->subscribers;
+	} else if (options->queue) {
+		operation_add_delivery(&plan->usual, SPAN("RPUSH"), span_of(options->channel),
+				       &spelling);
+		plan->messages_each = 1;
 	} else if (!commands) {
 		operation_add_template(&plan->usual, "GET __key__", &spelling, error);
 		plan->usual.expectation = EXPECT_VALUE;
@@ -160,6 +175,21 @@ static void plan_greeting(struct operation *greeting, const struct options *opti
 		operation_add_words(greeting, (struct span[]){ SPAN("HELLO"), SPAN("3") }, 2);
 	operation_add_words(greeting, last, last_count);
 	operation_seal(greeting);
+}
+
+static void plan_housekeeping(struct plan *plan, const struct options *options)
+{
+	struct span channel = span_of(options->channel);
+
+	plan_greeting(&plan->greeting, options, &SPAN("PING"), 1);
+	plan_greeting(&plan->subscription, options, (struct span[]){ SPAN("SUBSCRIBE"), channel },
+		      2);
+	plan_greeting(&plan->slots_query, options,
+		      (struct span[]){ SPAN("CLUSTER"), SPAN("SLOTS") }, 2);
+	operation_add_words(&plan->ping, &SPAN("PING"), 1);
+	operation_seal(&plan->ping);
+	operation_add_words(&plan->pop, (struct span[]){ SPAN("BLPOP"), channel, SPAN("0") }, 3);
+	operation_seal(&plan->pop);
 }
 
 static uint64_t ns_of(double seconds)
@@ -202,6 +232,11 @@ int plan_make(struct plan *plan, const struct options *options, struct buffer *e
 	*plan = (struct plan){ .connections = options->connections,
 			       .subscribers = options->subscribers,
 			       .depth = options->depth,
+			       .cluster = options->cluster,
+			       .queue = options->queue,
+			       .has_server_clock = options->server_pid,
+			       .connection_life =
+				       options->reconnect ? options->reconnect : UNLIMITED,
 			       .rate = options->rate,
 			       .operation_count = count ? count : UNLIMITED,
 			       .duration_ns = count ? UNLIMITED : ns_of(DURATION_DEFAULT_S),
@@ -213,17 +248,18 @@ int plan_make(struct plan *plan, const struct options *options, struct buffer *e
 	if (address_parse(&plan->server, options->host, options->port) < 0)
 		return refuse_text(error, "--host takes a numeric address, such as 127.0.0.1",
 				   options->host);
+	if (options->server_pid &&
+	    clock_getcpuclockid((pid_t)options->server_pid, &plan->server_clock))
+		return refuse(error, "--server-pid names no process on this host");
 	if (check_conflicts(options, error) < 0 || plan_lcores(plan, options, error) < 0 ||
 	    plan_keys(plan, options, error) < 0 || plan_mix(plan, options, error) < 0 ||
 	    plan_load(plan, options, error) < 0 || plan_tls(plan, options, error) < 0)
 		return -EINVAL;
 
 	reply_rules_init(&plan->rules, options->value_size, options->require_hits);
-	plan_greeting(&plan->greeting, options, &SPAN("PING"), 1);
-	plan_greeting(&plan->subscription, options,
-		      (struct span[]){ SPAN("SUBSCRIBE"), span_of(options->channel) }, 2);
-	operation_add_words(&plan->ping, &SPAN("PING"), 1);
-	operation_seal(&plan->ping);
+	if (plan->queue)
+		plan->rules.message_members = POP_REPLY_MEMBERS;
+	plan_housekeeping(plan, options);
 	return 0;
 }
 
@@ -238,4 +274,6 @@ void plan_free(struct plan *plan)
 	operation_free(&plan->greeting);
 	operation_free(&plan->subscription);
 	operation_free(&plan->ping);
+	operation_free(&plan->pop);
+	operation_free(&plan->slots_query);
 }

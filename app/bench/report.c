@@ -12,6 +12,7 @@ static const double percents[] = { 50, 90, 99, 99.9, 99.99 };
 struct summary {
 	uint64_t operations, requests, misses, messages, unsent;
 	double seconds, busy_share;
+	double server_cpu_ns; /* for each operation; 0 if it is not known */
 	double mean_us, max_us, percentiles_us[COUNT_OF(percents)];
 };
 
@@ -69,6 +70,9 @@ static struct summary summarise(const struct run *run)
 		end_ns = MAX(end_ns, results->last_reply_ns);
 	}
 	summary.seconds = ratio(end_ns - start_ns, NS_PER_S);
+	if (run->server_ended_ns)
+		summary.server_cpu_ns =
+			ratio(run->server_ended_ns - run->server_began_ns, summary.operations);
 	summary.mean_us = ratio(sum_ns, summary.operations) / NS_PER_US;
 	summary.max_us = ratio(max_ns, NS_PER_US);
 	for (size_t i = 0; i < COUNT_OF(percents); i++)
@@ -87,6 +91,8 @@ static void print_json(const struct summary *summary)
 	       "\"client_limited\": %s,\n",
 	       summary->seconds, ratio(summary->operations, summary->seconds), summary->busy_share,
 	       summary->busy_share >= CLIENT_LIMITED_SHARE ? "true" : "false");
+	if (summary->server_cpu_ns > 0)
+		printf(" \"server_cpu_ns\": %.1f,\n", summary->server_cpu_ns);
 	printf(" \"latency_us\": {\"mean\": %.1f", summary->mean_us);
 	for (size_t i = 0; i < COUNT_OF(percents); i++)
 		printf(", \"p%g\": %.1f", percents[i], summary->percentiles_us[i]);
@@ -110,18 +116,43 @@ static void print_text(const struct summary *summary)
 		printf("unsent      %" PRIu64
 		       " operations were due, but found no free connection\n",
 		       summary->unsent);
+	if (summary->server_cpu_ns > 0)
+		printf("server      %.0f ns of CPU time for each operation\n",
+		       summary->server_cpu_ns);
 	printf("client      %.0f%% busy%s\n", 100 * summary->busy_share,
 	       summary->busy_share >= CLIENT_LIMITED_SHARE
 		       ? ", so it may be the limit; try more --lcores"
 		       : "");
 }
 
-void report_result(const struct run *run, bool json)
+static void explain_failure(const struct run *run, struct buffer *error)
+{
+	char server[ADDRESS_TEXT_MAX];
+
+	buffer_printf(error, "%s: ", address_format(&run->plan->server, server));
+	for (unsigned i = 0; i < run->plan->lcores.count; i++) {
+		if (run->outcomes[i].error.len) {
+			buffer_append(error, buffer_span(&run->outcomes[i].error));
+			return;
+		}
+	}
+	if (run->failed)
+		buffer_printf(error, "interrupted");
+	else
+		buffer_printf(error, "%" PRId64 " messages never reached the subscribers",
+			      (int64_t)run->undelivered);
+}
+
+void report_result(struct run *run, bool json, struct buffer *error)
 {
 	struct summary summary = summarise(run);
 
-	if (json)
+	if (run->failed || run->undelivered > 0)
+		explain_failure(run, error);
+	else if (json)
 		print_json(&summary);
 	else
 		print_text(&summary);
+	for (unsigned i = 0; i < run->plan->lcores.count; i++)
+		buffer_free(&run->outcomes[i].error);
 }

@@ -12,4 +12,5 @@ void report_progress(struct progress *progress, const struct run *run, uint64_t 
 void report_end_progress(const struct progress *progress);
 
 /* After the lcores end. */
-void report_result(const struct run *run, bool json);
+/* Prints the result, or moves the reason that there is none to `error`. */
+void report_result(struct run *run, bool json, struct buffer *error);

@@ -18,9 +18,11 @@ struct run {
 	_Atomic unsigned ready, loaded, ended;	     /* how many lcores have got so far */
 	_Atomic uint64_t warm_up_start_ns, start_ns; /* 0 until every lcore is ready for it */
 	_Atomic int64_t undelivered;		     /* messages that our subscribers are owed */
+	uint64_t server_began_ns, server_ended_ns;   /* its CPU time, around the measuring */
 	_Atomic bool interrupted;		     /* send no more, but await what was sent */
 	_Atomic bool failed;			     /* end at once */
 };
 
-/* An lcore's thread. `context` is the run. */
-void worker_main(void *context, unsigned index);
+/* On an lcore's own thread. The step that returns false has freed the loader. */
+struct loader *loader_begin(struct run *run, unsigned index);
+bool loader_step(struct loader *loader, bool may_rest);

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import json
 import math
+import re
 import resource
 import subprocess
 import tempfile
@@ -12,7 +13,7 @@ from collections.abc import Iterator, Sequence
 
 from .processes import last_line, running
 from .servers import Server
-from .settings import BenchError, Settings
+from .settings import BenchError, Settings, cpu_list
 
 MEMTIER = "memtier_benchmark"
 # memtier does not pad a key's number. With eight digits each, both clients spell keys alike.
@@ -20,6 +21,8 @@ FIRST_KEY = 10_000_000
 KEYS_MAX = 9 * FIRST_KEY
 KEY_PREFIX = "key:0000"
 KEY_BYTES = 16
+CONNECTIONS = 50
+WARM_UP_SHARE = 0.2
 # memtier sleeps when it has nothing to do, so its CPU time tells how busy it was.
 MEMTIER_LIMITED_SHARE = 0.9
 
@@ -30,6 +33,9 @@ class Sample:
     busy_share: float = 0
     client_limited: bool = False
     latency_us: dict[str, float] = dataclasses.field(default_factory=dict)
+    server_cpu_ns: float = 0  # for each operation; 0 if it is not known
+    operations: int = 0
+    misses: int = 0
 
 
 def command_flags(*commands: str) -> tuple[str, ...]:
@@ -43,33 +49,47 @@ def _finish(process: subprocess.Popen[str]) -> tuple[str, str]:
     return output, complaints
 
 
+def key_flags() -> list[object]:
+    return ["--first-key", FIRST_KEY, "--key-prefix", KEY_PREFIX, "--key-size", KEY_BYTES]
+
+
+def timing_flags(settings: Settings) -> list[object]:
+    return ["--duration", settings.seconds, "--warm-up", settings.seconds * WARM_UP_SHARE]
+
+
+def _lcores(settings: Settings, flags: Sequence[object]) -> str:
+    """Each needs a connection."""
+    counts = re.findall(r"--connections[= ](\d+)", " ".join(map(str, flags)))
+    return cpu_list(settings.client_cpus[:int(counts[-1]) if counts else CONNECTIONS])
+
+
 @contextlib.contextmanager
 def start_bench(server: Server, settings: Settings,
                 flags: Sequence[object]) -> Iterator[subprocess.Popen[str]]:
     """Of two flags with one name, the later counts."""
-    link = server.link
+    link, cpus = server.link, _lcores(settings, flags)
     command = [settings.client, "--json", "--host", link.host, "--port", link.port,
-               "--password", server.password, "--lcores", settings.client_cpu, "--timeout", 30,
-               "--first-key", FIRST_KEY, "--key-prefix", KEY_PREFIX, "--key-size", KEY_BYTES,
+               "--password", server.password, "--lcores", cpus, "--timeout", 30, *key_flags(),
+               *(["--server-pid", server.process.pid] if server.local else []),
                *link.client_flags, *flags]
-    with running(command, settings.client_cpu, link.client_namespace, subprocess.PIPE) as process:
+    with running(command, cpus, link.client_namespace, subprocess.PIPE) as process:
         yield process
 
 
-def finish_bench(process: subprocess.Popen[str]) -> Sample:
-    result = json.loads(_finish(process)[0])
+def read_sample(text: str) -> Sample:
+    result = json.loads(text)
     return Sample(result["operations_per_second"], result["busy_share"], result["client_limited"],
-                  result["latency_us"])
+                  result["latency_us"], result.get("server_cpu_ns", 0), result["operations"],
+                  result["misses"])
+
+
+def finish_bench(process: subprocess.Popen[str]) -> Sample:
+    return read_sample(_finish(process)[0])
 
 
 def run_bench(server: Server, settings: Settings, flags: Sequence[object]) -> Sample:
     with start_bench(server, settings, flags) as process:
         return finish_bench(process)
-
-
-def send_once(server: Server, settings: Settings, command: str, *flags: object) -> None:
-    """Works on every kind of link."""
-    run_bench(server, settings, ["--connections", 1, "--requests", 1, "--command", command, *flags])
 
 
 def fill(server: Server, settings: Settings, keys: int, *flags: object) -> None:
@@ -95,7 +115,8 @@ def run_memtier(server: Server, settings: Settings, flags: Sequence[object], sec
                    f"--authenticate={server.password}", f"--test-time={math.ceil(seconds)}",
                    f"--json-out-file={report.name}", *flags]
         cpu_before, began = _children_cpu_seconds(), time.monotonic()
-        with running(command, settings.client_cpu, link.client_namespace,
+        served_before = server.cpu_seconds() if server.local else 0
+        with running(command, cpu_list(settings.client_cpus), link.client_namespace,
                      subprocess.PIPE) as process:
             complaints = _finish(process)[1]
         elapsed = time.monotonic() - began
@@ -108,5 +129,8 @@ def run_memtier(server: Server, settings: Settings, flags: Sequence[object], sec
     if require_hits and totals["Misses/sec"]:
         raise BenchError("memtier did not find keys that were loaded")
     loaded_seconds = min(stats["Runtime"]["Total duration"] / 1000, elapsed)
-    busy_share = min((_children_cpu_seconds() - cpu_before) / loaded_seconds, 1)
-    return Sample(totals["Ops/sec"], busy_share, busy_share >= MEMTIER_LIMITED_SHARE)
+    busy_seconds = (_children_cpu_seconds() - cpu_before) / len(settings.client_cpus)
+    busy_share = min(busy_seconds / loaded_seconds, 1)
+    served = server.cpu_seconds() - served_before if server.local else 0
+    return Sample(totals["Ops/sec"], busy_share, busy_share >= MEMTIER_LIMITED_SHARE,
+                  server_cpu_ns=1e9 * served / totals["Count"], operations=totals["Count"])

@@ -107,7 +107,7 @@ def measure(setup: Setup, fault: str, down_after_ms: int) -> tuple[int, int, flo
 def _setups(arguments: argparse.Namespace) -> list[Setup]:
     shrike = Program(SHRIKE, arguments.build.absolute() / "app/server/shrike-server")
     setups = [Setup("Shrike, sockets", shrike), Setup("Shrike, DPDK", shrike, dpdk=True)]
-    for peer in find_peers(arguments.peer, os.get_exec_path()):
+    for peer in find_peers(arguments.peer):
         setups += [Setup(f"{peer.name}, defaults", peer),
                    Setup(f"{peer.name}, min-replicas-to-write", peer,
                          ("min-replicas-to-write 1", "min-replicas-max-lag 1"))]

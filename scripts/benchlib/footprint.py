@@ -1,17 +1,14 @@
 """Memory per key, idle CPU, start-up time and mass expiry, each on a new server on loopback."""
 
-import contextlib
-import dataclasses
 import signal
 import statistics
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 
-from . import clients, links, servers
-from .clients import Sample
-from .report import show_progress
-from .results import Result, Section, Target, noting_failure
-from .servers import Server
+from . import clients
+from .measures import Figure, Measure, Suite
+from .results import Target
+from .servers import Server, new_server
 from .settings import BenchError, Program, Settings
 
 # Evenly spread from 8 to 128, and across the steps between an allocator's sizes.
@@ -23,13 +20,6 @@ EXPIRY_PATIENCE_SECONDS = 600
 PROBE_FLAGS = ("--command", "GET probe", "--rate", 2000, "--connections", 1, "--depth", 1000,
                "--duration", 2 * EXPIRY_PATIENCE_SECONDS)
 PROBE_LEAD_SECONDS = 0.2
-
-
-@contextlib.contextmanager
-def new_server(program: Program, settings: Settings) -> Iterator[Server]:
-    with servers.started(program, links.loopback(settings), settings) as server:
-        server.wait_until_ready(lambda: server.ask("PING"))
-        yield server
 
 
 def _overheads(server: Server, settings: Settings, value_bytes: int) -> Iterator[float]:
@@ -53,7 +43,6 @@ def _memory(program: Program, settings: Settings) -> list[float]:
 
 
 def _idle_cpu(program: Program, settings: Settings) -> list[float]:
-    # CPU time comes in ticks of 10 ms, so a short wait could not tell 1% from 2%.
     seconds = max(4 * settings.seconds, 1)
     with new_server(program, settings) as server:
         before = server.cpu_seconds()
@@ -97,46 +86,11 @@ def _expiry(program: Program, settings: Settings) -> list[float]:
     return [seconds, latency_us["p99.9"] / 1000, latency_us["max"] / 1000]
 
 
-@dataclasses.dataclass(frozen=True)
-class Figure:
-    name: str
-    unit: str
-    target: Target | None = None
-
-
-Measure = Callable[[Program, Settings], Sequence[float]]
-
-MEASURES: list[tuple[Measure, list[Figure]]] = [
-    (_memory, [Figure("footprint/memory-per-key", "bytes", Target(0.75))]),
-    (_idle_cpu, [Figure("footprint/idle-cpu", "%", Target(2, of_ratio=False))]),
-    (_start_up, [Figure("footprint/start-up", "ms", Target(1000, of_ratio=False))]),
-    (_expiry, [Figure("footprint/expiry/until-freed", "s"),
-               Figure("footprint/expiry/probe-p99.9", "ms"),
-               Figure("footprint/expiry/probe-max", "ms")]),
-]
-
-
-def row_names() -> list[str]:
-    return [figure.name for _, figures in MEASURES for figure in figures]
-
-
-def run_footprint(settings: Settings) -> Section:
-    return run_measures("Footprint, where less is better", MEASURES, settings)
-
-
-def run_measures(title: str, measures: Sequence[tuple[Measure, list[Figure]]],
-                 settings: Settings) -> Section:
-    section = Section(title)
-    for measure, figures in measures:
-        if not any(settings.selects(figure.name) for figure in figures):
-            continue
-        results = [Result(figure.name, figure.unit, figure.target, higher_is_better=False)
-                   for figure in figures]
-        for program in settings.programs:
-            with noting_failure(program, *results):
-                for result, value in zip(results, measure(program, settings), strict=True):
-                    result.add(program, Sample(value))
-        for result in results:
-            show_progress(result)
-        section.results += results
-    return section
+FOOTPRINT = Suite("Footprint, where less is better", [
+    Measure(_memory, [Figure("footprint/memory-per-key", "bytes", Target(0.5))]),
+    Measure(_idle_cpu, [Figure("footprint/idle-cpu", "%", Target(2, of_ratio=False))]),
+    Measure(_start_up, [Figure("footprint/start-up", "ms", Target(1000, of_ratio=False))]),
+    Measure(_expiry, [Figure("footprint/expiry/until-freed", "s"),
+                      Figure("footprint/expiry/probe-p99.9", "ms"),
+                      Figure("footprint/expiry/probe-max", "ms")]),
+])

@@ -1,7 +1,6 @@
 """Three test hosts, each with a data node and a sentinel, routed through the client's namespace."""
 
 import contextlib
-import ctypes
 import dataclasses
 import os
 import pathlib
@@ -10,13 +9,12 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 
-from .links import give_to_kernel, run
+from .links import give_to_kernel, inside, run
 from .processes import running
 from .settings import ROOT, BenchError, Program
 
 PORT, SENTINEL_PORT = 6379, 26379
 NAME = "group"
-CLONE_NEWNET = 0x40000000
 PATIENCE_SECONDS = 40
 
 
@@ -146,20 +144,6 @@ class Group:
 
 
 @contextlib.contextmanager
-def _inside(namespace: str) -> Iterator[None]:
-    def join(descriptor: int) -> None:
-        if ctypes.CDLL(None, use_errno=True).setns(descriptor, CLONE_NEWNET):
-            raise OSError(ctypes.get_errno(), "setns")
-
-    with open("/proc/thread-self/ns/net") as home, open(f"/run/netns/{namespace}") as away:
-        join(away.fileno())
-        try:
-            yield
-        finally:
-            join(home.fileno())
-
-
-@contextlib.contextmanager
 def started_group(setup: Setup, down_after_ms: int) -> Iterator[Group]:
     """The first host has the primary. Meanwhile the caller is in the client's namespace."""
     lab, cpus = f"shrike-faults-{os.getpid()}", sorted(os.sched_getaffinity(0))
@@ -172,7 +156,7 @@ def started_group(setup: Setup, down_after_ms: int) -> Iterator[Group]:
                         for line in run(ROOT / "scripts/lab", "up", lab, number).split())
             (folder / str(number)).mkdir()
             hosts.append(Host(setup, ends, folder / str(number), cpus[number % len(cpus)]))
-        cleanup.enter_context(_inside(f"{lab}-client"))
+        cleanup.enter_context(inside(f"{lab}-client"))
         pathlib.Path("/proc/sys/net/ipv4/ip_forward").write_text("1")
         for host in hosts:
             host.configure(hosts[0].address, down_after_ms)

@@ -1,16 +1,18 @@
-"""The paths between the client and a server: loopback, a veth, or memif."""
+"""The paths between the client and a server: loopback, a veth, memif, or a real network."""
 
 import contextlib
+import ctypes
 import dataclasses
 import itertools
 import os
 import socket
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from .settings import ROOT, BenchError, Program, Settings
+from .settings import ROOT, BenchError, Program, Remote, Settings
 
 LOOPBACK = "127.0.0.1"
+CLONE_NEWNET = 0x40000000
 MEMIF_SERVER, MEMIF_CLIENT = "198.19.0.2", "198.19.0.1"
 
 
@@ -22,6 +24,30 @@ class Link:
     client_namespace: str = ""
     server_flags: tuple[str, ...] = ("--bind", LOOPBACK)
     client_flags: tuple[str, ...] = ()  # for shrike-bench
+    server_cpus: str = ""  # if not those of the settings
+    control_host: str = ""  # if kernel sockets cannot reach `host`
+
+    def with_flags(self, *server: object, client: Sequence[object] = ()) -> "Link":
+        return dataclasses.replace(self, server_flags=(*self.server_flags, *map(str, server)),
+                                   client_flags=(*self.client_flags, *map(str, client)))
+
+
+@contextlib.contextmanager
+def inside(namespace: str) -> Iterator[None]:
+    """A socket that is made meanwhile stays in that namespace. An empty name means our own."""
+    def join(descriptor: int) -> None:
+        if ctypes.CDLL(None, use_errno=True).setns(descriptor, CLONE_NEWNET):
+            raise OSError(ctypes.get_errno(), "setns")
+
+    if not namespace:
+        yield
+        return
+    with open("/proc/thread-self/ns/net") as home, open(f"/run/netns/{namespace}") as away:
+        join(away.fileno())
+        try:
+            yield
+        finally:
+            join(home.fileno())
 
 
 def run(*command: object) -> str:
@@ -70,11 +96,21 @@ class Network:
         self._numbers = itertools.count(1)
 
     def add_link(self, program: Program) -> Link:
+        if self._settings.remote:
+            return self._add_remote(program, self._settings.remote)
         if self._transport == "veth":
             return self._add_veth(program)
         if self._transport == "memif" and program.is_shrike:
             return self._add_memif()
         return loopback(self._settings)
+
+    def _add_remote(self, program: Program, remote: Remote) -> Link:
+        link = Link(self._settings.first_port + next(self._numbers) - 1, remote.address,
+                    server_flags=("--bind", remote.address), control_host=remote.address)
+        if not program.is_shrike:
+            return link.with_flags("--io-threads", len(remote.cpus), client=remote.client_flags)
+        return dataclasses.replace(link, host=remote.shrike_address).with_flags(
+            *remote.shrike_flags, client=remote.client_flags)
 
     def _add_veth(self, program: Program) -> Link:
         lines = run(ROOT / "scripts/lab", "up", self._lab, next(self._numbers)).split()
@@ -96,11 +132,17 @@ class Network:
         device = f"net_memif0,socket={self._lab},role="
         return Link(self._settings.first_port, MEMIF_SERVER, namespace, namespace,
                     ("--bind", LOOPBACK, *_dpdk_flags(device + "server", MEMIF_SERVER)),
-                    _dpdk_flags(device + "client", MEMIF_CLIENT))
+                    _dpdk_flags(device + "client", MEMIF_CLIENT), control_host=LOOPBACK)
 
 
-def needs_root(transport: str) -> bool:
-    return transport != "loopback"
+def _has_lab(transport: str, settings: Settings) -> bool:
+    return transport != "loopback" and not settings.remote
+
+
+def obstacle(transport: str, settings: Settings) -> str:
+    """Why this user cannot have that transport, if so."""
+    lacks_root = _has_lab(transport, settings) and os.geteuid() != 0
+    return "making network namespaces needs root" if lacks_root else ""
 
 
 @contextlib.contextmanager
@@ -109,5 +151,5 @@ def network(transport: str, settings: Settings) -> Iterator[Network]:
     try:
         yield Network(transport, settings, lab)
     finally:
-        if needs_root(transport):
+        if _has_lab(transport, settings):
             run(ROOT / "scripts/lab", "down", lab)

@@ -6,9 +6,9 @@ import signal
 import time
 
 from . import clients, links, servers
-from .footprint import Figure, Measure, new_server, run_measures
-from .results import Section, Target
-from .servers import Server
+from .measures import Figure, Measure, Suite
+from .results import Target
+from .servers import Server, new_server
 from .settings import BenchError, Program, Settings
 
 SAVED_PER_KEY = 2.5
@@ -62,8 +62,7 @@ def _save_under_writes(server: Server, settings: Settings, keys: int) -> _Save:
 
 
 def _load_seconds(program: Program, settings: Settings, folder: pathlib.Path, keys: int) -> float:
-    link = links.loopback(settings)
-    link = dataclasses.replace(link, server_flags=(*link.server_flags, "--dir", str(folder)))
+    link = links.loopback(settings).with_flags("--dir", folder)
     began = time.monotonic()
     with servers.started(program, link, settings) as server:
         server.wait_until_ready(lambda: server.ask("DBSIZE"))
@@ -84,17 +83,10 @@ def _save_and_load(program: Program, settings: Settings) -> list[float]:
     return [save.stall_ms, save.extra_percent, save.seconds, load_seconds]
 
 
-MEASURES: list[tuple[Measure, list[Figure]]] = [
-    (_save_and_load, [Figure("persistence/bgsave/longest-stall", "ms", Target(0.1)),
-                      Figure("persistence/bgsave/extra-memory", "%", Target(10, of_ratio=False)),
-                      Figure("persistence/bgsave/duration", "s"),
-                      Figure("persistence/rdb-load", "s", Target(0.5))]),
-]
-
-
-def row_names() -> list[str]:
-    return [figure.name for _, figures in MEASURES for figure in figures]
-
-
-def run_persistence(settings: Settings) -> Section:
-    return run_measures("Persistence, where less is better", MEASURES, settings)
+PERSISTENCE = Suite("Persistence, where less is better", [
+    Measure(_save_and_load, [
+        Figure("persistence/bgsave/longest-stall", "ms", Target(0.1)),
+        Figure("persistence/bgsave/extra-memory", "%", Target(10, of_ratio=False)),
+        Figure("persistence/bgsave/duration", "s"),
+        Figure("persistence/rdb-load", "s", Target(0.5))]),
+])

@@ -21,7 +21,7 @@ def exit_on_signals() -> None:
 
 
 @contextlib.contextmanager
-def running(command: Sequence[object], cpu: int, namespace: str, output: IO[str] | int,
+def running(command: Sequence[object], cpu: int | str, namespace: str, output: IO[str] | int,
             folder: str | None = None) -> Iterator[subprocess.Popen[str]]:
     """Each wrapper replaces itself with the next, so the process is the command's own."""
     wrappers = ["ip", "netns", "exec", namespace] if namespace else []

@@ -2,19 +2,17 @@
 
 import contextlib
 import dataclasses
-import os
 import shutil
 from collections.abc import Sequence
 
-from . import clients, links, servers
+from . import clients, links
 from .clients import Sample
+from .interfaces import prepared
 from .report import show_progress
 from .results import Result, Section, Target, noting_failure
 from .rows import Group, Row, Table
 from .servers import Server
 from .settings import Program, Settings
-
-WARM_UP_SHARE = 0.2
 
 
 @dataclasses.dataclass
@@ -22,6 +20,7 @@ class _Stage:
     """A table's servers, which start when they are first needed and again after a crash."""
 
     settings: Settings
+    table: Table
     network: links.Network
     cleanup: contextlib.ExitStack
     running: dict[Program, Server] = dataclasses.field(default_factory=dict)
@@ -30,30 +29,25 @@ class _Stage:
         server = self.running.get(program)
         if server and server.process.poll() is None:
             with server.awake():
-                clients.send_once(server, self.settings, "FLUSHALL SYNC")
+                server.ask("FLUSHALL SYNC")
             return server
         new = self.cleanup.enter_context(
-            servers.started(program, self.network.add_link(program), self.settings))
-        with new.awake():
-            new.wait_until_ready(
-                lambda: clients.send_once(new, self.settings, "PING", "--timeout", 2))
+            prepared(self.table.interface, program, self.network.add_link(program), self.settings))
+        new.pause()
         self.running[program] = new
         return new
 
 
-def _reason_to_leave_out(row: Row, table: Table) -> str:
-    if links.needs_root(table.transport) and os.geteuid() != 0:
-        return "making network namespaces needs root"
+def _reason_to_leave_out(row: Row, table: Table, settings: Settings) -> str:
     if row.memtier and not shutil.which(clients.MEMTIER):
         return f"{clients.MEMTIER} is not installed"
-    return ""
+    return links.obstacle(table.transport, settings)
 
 
 def _sample(server: Server, settings: Settings, row: Row, keys: int, seed: int) -> Sample:
     if row.memtier:
         return clients.run_memtier(server, settings, row.flags, settings.seconds, row.require_hits)
-    flags = ["--keys", keys, "--seed", seed, "--duration", settings.seconds,
-             "--warm-up", settings.seconds * WARM_UP_SHARE, *row.flags]
+    flags = ["--keys", keys, "--seed", seed, *clients.timing_flags(settings), *row.flags]
     if row.require_hits:
         flags.append("--require-hits")
     if not server.program.is_shrike:
@@ -78,8 +72,10 @@ def _run_group(stage: _Stage, group: Group, wanted: dict[Row, Result]) -> None:
     for program in stage.settings.programs:
         with noting_failure(program, *wanted.values()):
             server = stage.empty_server(program)
-            if group.fill_flags is not None:
-                with server.awake():
+            with server.awake():
+                server.ask(f"CONFIG SET maxmemory {group.maxmemory} maxmemory-policy "
+                           + ("allkeys-lru" if group.maxmemory else "noeviction"))
+                if group.fill_flags is not None:
                     clients.fill(server, stage.settings, group.keys, *group.fill_flags)
             loaded.append(server)
     for row, result in wanted.items():
@@ -91,7 +87,7 @@ def run_table(table: Table, settings: Settings) -> Section:
     work = []
     for group in table.groups:
         results = {row: Result(row.name, "ops/s", Target(row.target) if row.target else None,
-                               note=row.note, left_out=_reason_to_leave_out(row, table))
+                               note=row.note, left_out=_reason_to_leave_out(row, table, settings))
                    for row in group.rows if settings.selects(row.name)}
         section.results += results.values()
         if wanted := {row: result for row, result in results.items() if not result.left_out}:
@@ -99,7 +95,7 @@ def run_table(table: Table, settings: Settings) -> Section:
     if work:
         settings = dataclasses.replace(settings, seconds=settings.seconds * table.time_share)
         with links.network(table.transport, settings) as network, contextlib.ExitStack() as cleanup:
-            stage = _Stage(settings, network, cleanup)
+            stage = _Stage(settings, table, network, cleanup)
             for group, wanted in work:
                 _run_group(stage, group, wanted)
     return section

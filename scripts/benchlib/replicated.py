@@ -60,8 +60,7 @@ def _measure(primary: Server, settings: Settings, results: list[Result], seed: i
         if wanted := [result for result in results if result.name.endswith(load)]:
             sample = clients.run_bench(primary, settings, [
                 "--set", "--depth", depth, "--connections", connections, "--seed", seed,
-                "--keys", settings.keys // 40, "--duration", settings.seconds,
-                "--warm-up", settings.seconds / 5])
+                "--keys", settings.keys // 40, *clients.timing_flags(settings)])
             for result in wanted:
                 result.add(primary.program, sample)
 

@@ -6,29 +6,19 @@ import os
 import signal
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from . import clients, links, servers
-from .footprint import Figure, Measure, new_server, run_measures
-from .results import Section, Target
-from .servers import Server
+from .measures import Figure, Measure, Suite
+from .results import Target
+from .servers import Server, new_server, wait_until
 from .settings import BenchError, Program, Settings
 
 COPIED_PER_KEY = 2.5
 SETS_PER_KEY = 2
-PATIENCE_SECONDS = 600
-POLL_SECONDS = 0.01
 # What makes a peer's full sync quickest, and lets any replica fall far behind.
 PRIMARY_SETTINGS = 'repl-diskless-sync-delay 0 client-output-buffer-limit "replica 0 0 0"'
 REPLICA_FLAGS = ("--repl-diskless-load", "on-empty-db")
-
-
-def _await(condition: Callable[[], bool], what: str) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not condition():
-        if time.monotonic() > deadline:
-            raise BenchError(f"{what} took over {PATIENCE_SECONDS} s")
-        time.sleep(POLL_SECONDS)
 
 
 def _replica_cpu(settings: Settings) -> int:
@@ -42,9 +32,7 @@ def _pair(program: Program, settings: Settings, keys: int) -> Iterator[tuple[Ser
     with new_server(program, settings) as primary:
         primary.ask(f"CONFIG SET {PRIMARY_SETTINGS}")
         clients.fill(primary, settings, keys)
-        link = links.loopback(settings)
-        link = dataclasses.replace(link, server_flags=(*link.server_flags, *REPLICA_FLAGS,
-                                                       "--masterauth", primary.password))
+        link = links.loopback(settings).with_flags(*REPLICA_FLAGS, "--masterauth", primary.password)
         elsewhere = dataclasses.replace(settings, server_cpu=_replica_cpu(settings))
         with servers.started(program, link, elsewhere) as replica:
             replica.wait_until_ready(lambda: replica.ask("PING"))
@@ -55,7 +43,7 @@ def _follow(primary: Server, replica: Server) -> float:
     """Returns how long the full sync took. A peer's stream may start only a second later."""
     began = time.monotonic()
     replica.ask(f"REPLICAOF {primary.link.host} {primary.link.port}")
-    _await(lambda: replica.info("master_link_status") == "up", "the full sync")
+    wait_until(lambda: replica.info("master_link_status") == "up", "the full sync")
     seconds = time.monotonic() - began
     primary.ask("PUBLISH channel start")
     _catch_up(primary, replica)
@@ -64,7 +52,7 @@ def _follow(primary: Server, replica: Server) -> float:
 
 def _catch_up(primary: Server, replica: Server) -> None:
     offset = int(primary.info("master_repl_offset"))
-    _await(lambda: int(replica.info("master_repl_offset")) >= offset, "catching up")
+    wait_until(lambda: int(replica.info("master_repl_offset")) >= offset, "catching up")
 
 
 def _stream(program: Program, settings: Settings) -> list[float]:
@@ -124,18 +112,10 @@ def _set_and_wait(program: Program, settings: Settings) -> list[float]:
     return [statistics.median(times_us)]
 
 
-MEASURES: list[tuple[Measure, list[Figure]]] = [
-    (_stream, [Figure("replication/stream/bytes-per-set", "bytes", Target(0.75)),
-               Figure("replication/stream/primary-cpu-per-set", "ns", Target(0.5)),
-               Figure("replication/stream/replica-cpu-per-set", "ns", Target(0.5))]),
-    (_full_sync, [Figure("replication/full-sync", "s", Target(0.5))]),
-    (_set_and_wait, [Figure("replication/set-and-wait", "µs", Target(0.5))]),
-]
-
-
-def row_names() -> list[str]:
-    return [figure.name for _, figures in MEASURES for figure in figures]
-
-
-def run_replication(settings: Settings) -> Section:
-    return run_measures("Replication, where less is better", MEASURES, settings)
+REPLICATION = Suite("Replication, where less is better", [
+    Measure(_stream, [Figure("replication/stream/bytes-per-set", "bytes", Target(0.75)),
+                      Figure("replication/stream/primary-cpu-per-set", "ns", Target(0.5)),
+                      Figure("replication/stream/replica-cpu-per-set", "ns", Target(0.5))]),
+    Measure(_full_sync, [Figure("replication/full-sync", "s", Target(0.5))]),
+    Measure(_set_and_wait, [Figure("replication/set-and-wait", "µs", Target(0.5))]),
+])

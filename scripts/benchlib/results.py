@@ -33,9 +33,21 @@ class Result:
         self.errors[program.name] = reason
         self.samples.pop(program.name, None)
 
+    def absorb(self, newer: "Result") -> None:
+        self.left_out = self.left_out and newer.left_out
+        for name, samples in newer.samples.items():
+            self.samples[name] = samples
+            self.errors.pop(name, None)
+        for name, reason in newer.errors.items():
+            self.errors[name] = reason
+            self.samples.pop(name, None)
+
     def medians(self) -> dict[str, float]:
         return {name: statistics.median(sample.value for sample in samples)
                 for name, samples in self.samples.items()}
+
+    def detail(self, name: str, field: str) -> float:
+        return float(statistics.median(getattr(sample, field) for sample in self.samples[name]))
 
     def client_limited(self, name: str) -> bool:
         samples = self.samples[name]
@@ -81,3 +93,26 @@ class Section:
     def mean_ratio(self) -> float | None:
         ratios = self.ratios()
         return statistics.geometric_mean(ratios) if self.mean_target and ratios else None
+
+
+@dataclasses.dataclass
+class Report:
+    heading: str = ""
+    machine: str = ""  # the servers'
+    servers: list[str] = dataclasses.field(default_factory=list)
+    sections: list[Section] = dataclasses.field(default_factory=list)
+
+    def rows(self) -> dict[str, Result]:
+        return {result.name: result for section in self.sections for result in section.results}
+
+    def add(self, new: Section) -> None:
+        """Sections of one title are joined. A server's new figures replace its old ones."""
+        known = self.rows()
+        section = next((each for each in self.sections if each.title == new.title), None)
+        if not section and new.results:
+            self.sections.append(section := dataclasses.replace(new, results=[]))
+        for result in new.results:
+            if old := known.get(result.name):
+                old.absorb(result)
+            elif section:
+                section.results.append(result)

@@ -3,7 +3,9 @@
 import dataclasses
 from collections.abc import Sequence
 
-from .clients import command_flags, memtier_key_flags
+from .clients import CONNECTIONS, FIRST_KEY, KEY_PREFIX, command_flags, memtier_key_flags
+from .elements import any_element, load_flags
+from .settings import Settings
 
 Flags = tuple[str, ...]
 
@@ -26,6 +28,7 @@ class Group:
     keys: int
     fill_flags: Flags | None  # None leaves the servers empty
     rows: Sequence[Row]
+    maxmemory: int = 0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,37 +40,47 @@ class Table:
     groups: Sequence[Group]
     time_share: float = 1
     mean_target: float | None = None
+    interface: str = "plain"
 
 
-# Command, depth, connections, and the least ratio to the better peer.
-KERNEL_CLIENT_LOADS = {
-    "veth": [("get", 1, 1, 3), ("get", 1, 50, 1.4), ("get", 16, 50, 2), ("set", 16, 50, 2)],
-    "loopback": [("get", 16, 50, 1.5), ("set", 16, 50, 1.5), ("get", 64, 50, 2),
-                 ("set", 64, 50, 2)],
+# Command, depth, connections for each of the server's cores, and the least ratio.
+LINK_LOADS: dict[str, list[tuple[str, int, int, float | None]]] = {
+    "veth": [("get", 1, 1, 3), ("get", 1, 50, 1.4), ("get", 16, 50, 2), ("set", 16, 50, 2),
+             ("get", 64, 50, 1.5), ("set", 64, 50, 1.5)],
+    "loopback": [("get", 1, 1, None), ("get", 1, 50, None), ("get", 16, 50, 1.5),
+                 ("set", 16, 50, 1.5), ("get", 64, 50, 3), ("set", 64, 50, 3)],
+    "remote": [("get", 1, 1, None), *((command, depth, 50, None) for depth in (1, 16, 64)
+                                      for command in ("get", "set"))],
 }
 
 
-def _kernel_client_table(title: str, transport: str, keys: int) -> Table:
-    own, memtier = [], []
-    for command, depth, connections, target in KERNEL_CLIENT_LOADS[transport]:
-        name = f"{transport}/" + (f"{command}-depth-{depth}" if connections > 1 else "round-trip")
+def _link_table(title: str, transport: str, settings: Settings) -> Table:
+    own, memtier, keys = [], [], settings.keys
+    for command, depth, each, target in LINK_LOADS[transport]:
+        name = f"{transport}/" + (f"{command}-depth-{depth}" if each > 1 else "round-trip")
+        connections = each * len(settings.server_cpus) if each > 1 else 1
+        threads = min(len(settings.client_cpus), connections)
         own.append(Row(name, (f"--{command}", f"--depth={depth}", f"--connections={connections}"),
                        target))
         memtier.append(Row(f"memtier/{name}",
-                           ("--threads=1", f"--clients={connections}", f"--pipeline={depth}",
-                            "--ratio=" + ("0:1" if command == "get" else "1:0"), "--data-size=32",
-                            *memtier_key_flags(keys)), None, memtier=True))
+                           (f"--threads={threads}", f"--clients={connections // threads}",
+                            f"--pipeline={depth}", "--data-size=32", *memtier_key_flags(keys),
+                            "--ratio=" + ("0:1" if command == "get" else "1:0")),
+                           None, memtier=True))
     defaults = Row(f"memtier/{transport}/defaults", (), None, memtier=True, require_hits=False)
     # memtier goes last, as it writes values that shrike-bench would not accept.
     return Table(title, transport, [Group(keys, (), [*own, *memtier, defaults])])
 
 
 def _memif_table(keys: int) -> Table:
-    row = Row("memif/get-depth-1", ("--get", "--depth=1", "--connections=512"), 15,
-              peer_flags=("--connections=50",),
-              note="the transports differ: Shrike has 512 connections over memif, and the peers "
-                   "50 over loopback sockets")
-    return Table("DPDK memif, a shared-memory link", "memif", [Group(keys, (), [row])])
+    def row(name: str, depth: int, target: float | None, *peer_flags: str) -> Row:
+        return Row(f"memif/{name}", ("--get", f"--depth={depth}", "--connections=512"), target,
+                   peer_flags=(f"--connections={CONNECTIONS}", *peer_flags))
+
+    return Table("Shrike with 512 connections on DPDK memif, a shared-memory link, and the peers "
+                 "with 50 on loopback sockets", "memif",
+                 [Group(keys, (), [row("get-depth-1", 1, 30), row("get-depth-16", 16, None),
+                                   row("get-depth-1-against-16", 1, 2, "--depth=16")])])
 
 
 TEN = range(10)
@@ -124,17 +137,53 @@ SMALL_SCRIPT = "return redis.call('GET', KEYS[1])"
 LARGE_SCRIPT = ("local sum = 0 for i = 1, 10 do redis.call('SET', KEYS[1], ARGV[1]) "
                 "sum = sum + #redis.call('GET', KEYS[1]) end return sum")
 SET_AND_GET = ["SET __key__ __value__", "GET __key__"]
-DATA_TYPE_TARGET = 1
+ROW_TARGET, MEAN_TARGET = 1.5, 2.5
+
+# For collections of any size: the commands that read, and that write.
+SIZED_TYPES = {
+    "hash": (["HGET __key__ {element}"], ["HSET __key__ {element} __value__"]),
+    "list": (["LINDEX __key__ __random:{size}__"], ["LSET __key__ __random:{size}__ __value__"]),
+    "set": (["SISMEMBER __key__ {element}"], ["SREM __key__ extra", "SADD __key__ extra"]),
+    "zset": (["ZSCORE __key__ {element}"], ["ZINCRBY __key__ __random:10__ {element}"]),
+}
+# Type and size, then more rows on the same data.
+RANGE_READS = {
+    ("hash", 100): {"range/hgetall-100": "HGETALL __key__",
+                    "range/hscan-100": "HSCAN __key__ 0 COUNT 100"},
+    ("list", 1000): {"range/lrange-300": "LRANGE __key__ 350 649"},
+    ("set", 100): {"range/smembers-100": "SMEMBERS __key__",
+                   "multi-key/sinter-100": "SINTER __key__ {other}"},
+    ("zset", 100): {"multi-key/zunion-100": "ZUNION 2 __key__ {other}"},
+    ("zset", 1000): {"range/zrange-100": "ZRANGE __key__ 450 549 WITHSCORES",
+                     "range/zrange-by-score": "ZRANGE __key__ __random:900__ +inf BYSCORE "
+                                              "LIMIT 0 20"},
+}
+# Bytes, and the connections and depth that keep a few megabytes in flight.
+VALUE_SIZES = {"8B": (8, 50, 64), "256B": (256, 50, 64), "1KB": (1024, 50, 64),
+               "16KB": (16 << 10, 8, 64), "128KB": (128 << 10, 4, 16), "1MB": (1 << 20, 4, 4)}
 
 
-def _type_row(name: str, *flags: str) -> Row:
-    return Row(f"types/{name}", ("--depth=64", *flags), DATA_TYPE_TARGET)
+def _row(name: str, *flags: str, hits: bool = True) -> Row:
+    return Row(name, ("--depth=64", *flags), ROW_TARGET, require_hits=hits)
 
 
-def _string_group(size: str, keys: int, value_bytes: int) -> Group:
+def _commands_row(name: str, *commands: str) -> Row:
+    return _row(name, *command_flags(*commands))
+
+
+def _get_and_set(name: str, *flags: str) -> list[Row]:
+    return [_row(f"{name}/read", "--get", *flags), _row(f"{name}/write", "--set", *flags)]
+
+
+def _any_key(keys: int) -> str:
+    """Drawn afresh each time that it is named."""
+    digits = len(str(keys)) - 1
+    return f"{KEY_PREFIX}{str(FIRST_KEY)[:-digits]}__random:{10 ** digits}__"
+
+
+def _string_group(name: str, keys: int, value_bytes: int, *flags: str) -> Group:
     value = f"--value-size={value_bytes}"
-    return Group(keys, (value,), [_type_row(f"string/{size}/read", "--get", value),
-                                  _type_row(f"string/{size}/write", "--set", value)])
+    return Group(keys, (value, *flags), _get_and_set(name, value, *flags))
 
 
 def _collection_group(name: str, keys: int) -> Group:
@@ -143,26 +192,101 @@ def _collection_group(name: str, keys: int) -> Group:
     write = [command.format(elements=count) for command in write]
     # One connection keeps the load in order, which a stream's IDs need.
     return Group(count, ("--connections=1", *command_flags(*load)),
-                 [_type_row(f"{name}/read", *command_flags(*read)),
-                  _type_row(f"{name}/write", *command_flags(*write))])
+                 [_commands_row(f"types/{name}/read", *read),
+                  _commands_row(f"types/{name}/write", *write)])
 
 
-def _data_type_table(keys: int) -> Table:
-    compound = Group(keys // 4, (), [
-        _type_row("multi/small", *command_flags("MULTI", *SET_AND_GET, "EXEC")),
-        _type_row("multi/large", *command_flags("MULTI", *10 * SET_AND_GET, "EXEC")),
-        _type_row("eval/small", *command_flags(f'EVAL "{SMALL_SCRIPT}" 1 __key__')),
-        _type_row("eval/large", *command_flags(f'EVAL "{LARGE_SCRIPT}" 1 __key__ __value__'))])
-    publishing = Group(keys, None, [
-        _type_row("publish/small", "--publish", "--subscribers=1"),
-        _type_row("publish/large", "--publish", "--subscribers=10", "--value-size=1024")])
-    groups = [_string_group("small", keys // 4, 32), _string_group("large", keys // 80, 4096),
-              *(_collection_group(name, keys) for name in DATA_TYPES), compound, publishing]
-    return Table("Data types, on loopback sockets at depth 64", "loopback", groups,
-                 time_share=0.5, mean_target=2)
+def _sized_group(kind: str, size: int, keys: int) -> Group:
+    count = max(keys // 8 // size, 10)
+    named = {name: [command] for name, command in RANGE_READS.get((kind, size), {}).items()}
+    named |= dict(zip((f"types/{kind}/{size}/read", f"types/{kind}/{size}/write"),
+                      SIZED_TYPES[kind]))
+    fields = {"element": any_element(size), "size": size, "other": _any_key(count)}
+    return Group(count, load_flags(kind, size),
+                 [_commands_row(name, *(command.format(**fields) for command in commands))
+                  for name, commands in named.items()])
 
 
-def tables(keys: int) -> list[Table]:
-    return [_kernel_client_table("DPDK af_xdp on a veth, kernel-socket client", "veth", keys),
-            _kernel_client_table("Sockets on loopback", "loopback", keys),
-            _memif_table(keys), _data_type_table(keys)]
+def _keyspace_group(keys: int) -> Group:
+    ten = [_any_key(keys)] * 10
+    return Group(keys, (), [
+        *_get_and_set("types/string/small"),
+        *_get_and_set("access/zipf", "--key-order=zipf"),
+        *_get_and_set("access/hot-key", "--keys=1"),
+        _row("access/mixed", "--ratio=1:10"),
+        _row("access/misses", f"--first-key={FIRST_KEY + keys}", hits=False),
+        _commands_row("types/multi/small", "MULTI", *SET_AND_GET, "EXEC"),
+        _commands_row("types/multi/large", "MULTI", *10 * SET_AND_GET, "EXEC"),
+        _commands_row("types/eval/small", f'EVAL "{SMALL_SCRIPT}" 1 __key__'),
+        _commands_row("types/eval/large", f'EVAL "{LARGE_SCRIPT}" 1 __key__ __value__'),
+        _commands_row("multi-key/mget-10", "MGET " + " ".join(ten)),
+        _commands_row("multi-key/exists-10", "EXISTS " + " ".join(ten)),
+        _commands_row("multi-key/mset-10", "MSET " + " ".join(f"{key} __value__" for key in ten)),
+        _commands_row("access/increment", "INCR n__key__"),
+        _commands_row("access/delete-and-set", "DEL __key__", "SET __key__ __value__"),
+        _commands_row("expiry/set-ex", "SET __key__ __value__ EX 3600"),
+        _commands_row("expiry/expire", "EXPIRE __key__ 3600"),
+        _commands_row("expiry/short-lived", "SET __key__ __value__ PX 20")])
+
+
+def _evicting_group(keys: int) -> Group:
+    many = f"--keys={10 * keys}"
+    return Group(max(keys // 8, 100_000), (), [
+        _row("evicting/write", "--set", many),
+        _row("evicting/zipf-mixed", "--ratio=1:4", "--key-order=zipf", many, hits=False)],
+        maxmemory=max(keys * 8, 8 << 20))
+
+
+def _messages_group(keys: int) -> Group:
+    return Group(keys, None, [
+        _row("types/publish/small", "--publish", "--subscribers=1"),
+        _row("types/publish/large", "--publish", "--subscribers=10", "--value-size=1024"),
+        *(_row(f"fan-out/{count}", "--publish", f"--subscribers={count}", "--connections=4")
+          for count in (100, 1000)),
+        *(_row(f"queue/{count}-consumers", "--queue", f"--subscribers={count}")
+          for count in (1, 50))])
+
+
+def _command_table(keys: int) -> Table:
+    groups = [_keyspace_group(keys // 4), _string_group("types/string/large", keys // 80, 4096),
+              *(_string_group(f"values/{name}", max(min(keys // 4, keys * 50 // size), 8), size,
+                              f"--connections={connections}", f"--depth={depth}")
+                for name, (size, connections, depth) in VALUE_SIZES.items()),
+              *(_collection_group(name, keys) for name in DATA_TYPES),
+              *(_sized_group(kind, size, keys) for kind in SIZED_TYPES for size in (3, 100, 1000)),
+              _evicting_group(keys), _messages_group(keys)]
+    return Table("Commands on kernel sockets, at depth 64", "loopback", groups, time_share=0.5,
+                 mean_target=MEAN_TARGET)
+
+
+def _connection_table(keys: int) -> Table:
+    rows = [Row(f"connections/{count}/depth-{depth}",
+                (f"--connections={count}", f"--depth={depth}"), ROW_TARGET if depth == 64 else None)
+            for count in (1, 10, 1000, 10_000) for depth in (1, 64)]
+    rows += [Row(f"connections/churn/{life}", (f"--reconnect={life}",), None) for life in (1, 100)]
+    return Table("GET with few and many connections, and with new ones after 1 or 100 requests",
+                 "loopback", [Group(keys // 4, (), rows)], time_share=0.5, interface="crowded")
+
+
+def _interface_table(interface: str, transport: str, keys: int) -> Table:
+    name = f"interfaces/{interface}" + ("" if transport == "loopback" else f"-on-{transport}")
+    strings = Group(keys // 4, (), [
+        *_get_and_set(name),
+        _commands_row(f"{name}/multi", "MULTI", *SET_AND_GET, "EXEC"),
+        _commands_row(f"{name}/eval", f'EVAL "{SMALL_SCRIPT}" 1 __key__')])
+    large = _string_group(f"{name}/16KB", max(keys // 400, 8), 16 << 10, "--connections=8")
+    return Table("Other interfaces, at depth 64", transport,
+                 [strings, large] if interface in ("tls", "plain") else [strings],
+                 time_share=0.5, interface=interface)
+
+
+def tables(settings: Settings) -> list[Table]:
+    keys = settings.keys
+    anywhere = [_command_table(keys), _connection_table(keys)]
+    if settings.remote:
+        return [_link_table("GET and SET between two hosts", "remote", settings), *anywhere]
+    return [_link_table("DPDK af_xdp on a veth, kernel-socket client", "veth", settings),
+            _link_table("Sockets on loopback", "loopback", settings), _memif_table(keys), *anywhere,
+            *(_interface_table(interface, "loopback", keys)
+              for interface in ("resp3", "tls", "aof", "cluster", "shard-ports")),
+            *(_interface_table(interface, "veth", keys) for interface in ("plain", "tls"))]

@@ -10,14 +10,16 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import BinaryIO
 
+from . import links, remote
 from .links import Link
 from .processes import last_line, running
-from .settings import BenchError, Program, Settings
+from .settings import BenchError, Program, Settings, cpu_list
 
 PATIENCE_SECONDS = 30
+WORK_PATIENCE_SECONDS = 600
 
 
 def _exchange(client: socket.socket, replies: BinaryIO, command: str, *kinds: str) -> str:
@@ -37,8 +39,16 @@ class Server:
     password: str
     process: subprocess.Popen[str]
     log: pathlib.Path
+    local: bool = True  # or else `process` is the shell that started it on another host
+
+    def send_signal(self, number: int) -> None:
+        if self.local:
+            self.process.send_signal(number)
+        else:
+            remote.send_signal(self.process, number)
 
     def check_alive(self) -> None:
+        self.send_signal(0)
         if self.process.poll() is not None:
             raise BenchError(f"the server ended with status {self.process.returncode}: "
                              + last_line(self.log.read_text(errors="replace")))
@@ -56,12 +66,12 @@ class Server:
             time.sleep(0.001)
 
     def pause(self) -> None:
-        self.process.send_signal(signal.SIGSTOP)
+        self.send_signal(signal.SIGSTOP)
 
     @contextlib.contextmanager
     def awake(self) -> Iterator[None]:
         """Servers share one CPU, and are paused except here, so that none spins on it."""
-        self.process.send_signal(signal.SIGCONT)
+        self.send_signal(signal.SIGCONT)
         try:
             yield
         except BenchError:
@@ -72,21 +82,24 @@ class Server:
 
     @contextlib.contextmanager
     def connection(self) -> Iterator[tuple[socket.socket, BinaryIO]]:
-        """A socket that has logged in, on loopback, and its replies."""
-        with socket.create_connection((self.link.host, self.link.port), PATIENCE_SECONDS) as client:
-            with client.makefile("rb") as replies:
-                _exchange(client, replies, f"AUTH {self.password}", "+")
-                yield client, replies
+        """A socket that has logged in, and its replies."""
+        link = self.link
+        with links.inside(link.client_namespace):
+            client = socket.create_connection((link.control_host or link.host, link.port),
+                                              PATIENCE_SECONDS)
+        with client, client.makefile("rb") as replies:
+            _exchange(client, replies, f"AUTH {self.password}", "+")
+            yield client, replies
 
     def ask(self, command: str) -> str:
         """For a command with a one-line reply."""
         with self.connection() as (client, replies):
             return _exchange(client, replies, command, "+", ":")
 
-    def info(self, field: str) -> str:
+    def info(self, field: str, command: str = "INFO") -> str:
         """Empty if INFO has no such field."""
         with self.connection() as (client, replies):
-            text = replies.read(int(_exchange(client, replies, "INFO", "$"))).decode()
+            text = "\n" + replies.read(int(_exchange(client, replies, command, "$"))).decode()
         return text.partition(f"\n{field}:")[2].partition("\r")[0]
 
     def _proc(self, name: str) -> str:
@@ -97,21 +110,42 @@ class Server:
         return int(self._proc("statm").split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
     def cpu_seconds(self) -> float:
-        user_ticks, system_ticks = self._proc("stat").rpartition(")")[2].split()[11:13]
-        return (int(user_ticks) + int(system_ticks)) / os.sysconf("SC_CLK_TCK")
+        self.check_alive()
+        # The kernel's number for a process's CPU clock, as clock_getcpuclockid(3) gives it.
+        return time.clock_gettime(~self.process.pid << 3 | 2)
 
 
 @contextlib.contextmanager
 def started(program: Program, link: Link, settings: Settings,
-            password: str = "") -> Iterator[Server]:
+            password: str = "", runner: Sequence[object] = ()) -> Iterator[Server]:
     """With default settings, except that nothing is saved. It may not be listening yet."""
     password = password or secrets.token_hex(16)
-    command = [program.path, "--port", link.port, "--save", "", "--requirepass", password,
-               *link.server_flags]
+    command = [*(runner or [program.path]), "--port", link.port, "--save", "",
+               "--requirepass", password, *link.server_flags]
+    cpus = link.server_cpus or cpu_list(settings.server_cpus)
     if program.is_shrike:
-        command += ["--lcores", settings.server_cpu]
+        command += ["--lcores", cpus]
     with tempfile.TemporaryDirectory(prefix="shrike-bench-") as folder:
         log = pathlib.Path(folder, "output.log")
-        with log.open("w") as output, running(command, settings.server_cpu, link.server_namespace,
-                                              output, folder) as process:
-            yield Server(program, link, password, process, log)
+        with log.open("w") as output, (
+                remote.running(settings.remote, command, output) if settings.remote
+                else running(command, cpus, link.server_namespace, output, folder)) as process:
+            yield Server(program, link, password, process, log, not settings.remote)
+
+
+@contextlib.contextmanager
+def new_server(program: Program, settings: Settings, *flags: object,
+               transport: str = "loopback") -> Iterator[Server]:
+    """One that answers, on a link of its own."""
+    with (links.network(transport, settings) as network,
+          started(program, network.add_link(program).with_flags(*flags), settings) as server):
+        server.wait_until_ready(lambda: server.ask("PING"))
+        yield server
+
+
+def wait_until(condition: Callable[[], object], what: str, poll_seconds: float = 0.01) -> None:
+    deadline = time.monotonic() + WORK_PATIENCE_SECONDS
+    while not condition():
+        if time.monotonic() > deadline:
+            raise BenchError(f"{what} took over {WORK_PATIENCE_SECONDS} s")
+        time.sleep(poll_seconds)

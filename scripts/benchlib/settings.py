@@ -3,7 +3,7 @@
 import dataclasses
 import pathlib
 import re
-import shutil
+import shlex
 import subprocess
 from collections.abc import Sequence
 
@@ -26,6 +26,18 @@ class Program:
 
 
 @dataclasses.dataclass(frozen=True)
+class Remote:
+    """The host that runs the servers, in the two-host mode."""
+
+    prefix: Sequence[str]  # runs a command there
+    address: str
+    shrike_address: str
+    cpus: Sequence[int]
+    shrike_flags: Sequence[str]
+    client_flags: Sequence[str]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
 class Settings:
     programs: Sequence[Program]
     client: pathlib.Path
@@ -34,31 +46,64 @@ class Settings:
     rounds: int
     keys: int
     server_cpu: int
-    client_cpu: int
+    client_cpus: Sequence[int]
     first_port: int
+    remote: Remote | None = None
+
+    @property
+    def client_cpu(self) -> int:
+        return self.client_cpus[0]
+
+    @property
+    def server_cpus(self) -> Sequence[int]:
+        return self.remote.cpus if self.remote else [self.server_cpu]
 
     def selects(self, row_name: str) -> bool:
         return not self.patterns or any(pattern.search(row_name) for pattern in self.patterns)
 
 
-def identify(path: str) -> Program:
-    """Goes by the banner, since Valkey's package has a redis-server too."""
+def cpu_list(cpus: Sequence[int]) -> str:
+    return ",".join(map(str, cpus))
+
+
+def _ask_shell(prefix: Sequence[str], script: str) -> str:
+    """On standard input, a script means the same under ssh as under any other prefix."""
     try:
-        banner = subprocess.run([path, "--version"], capture_output=True, text=True,
-                                errors="replace", timeout=10).stdout
+        done = subprocess.run([*prefix, "sh"], input=script, capture_output=True, text=True,
+                              errors="replace", timeout=60)
     except (OSError, subprocess.TimeoutExpired) as error:
-        raise BenchError(f"cannot run the peer {path}: {error}") from error
+        raise BenchError(f"cannot run {shlex.join([*prefix, 'sh'])}: {error}") from error
+    if done.returncode:
+        raise BenchError(f"`{script}` failed: {done.stderr.strip()}")
+    return done.stdout.strip()
+
+
+def describe_machine(prefix: Sequence[str] = ()) -> str:
+    return _ask_shell(prefix, "echo $(sed -n '/^model name/{s/.*: //p;q}' /proc/cpuinfo), "
+                              "$(uname -sr)")
+
+
+def locate(path: str, prefix: Sequence[str] = ()) -> pathlib.Path:
+    word = shlex.quote(path)
+    return pathlib.Path(_ask_shell(prefix, f'realpath -es "$(command -v {word} || echo {word})"'))
+
+
+def identify(path: str, prefix: Sequence[str] = ()) -> Program:
+    """Goes by the banner, since Valkey's package has a redis-server too."""
+    located = locate(path, prefix)
+    banner = _ask_shell(prefix, f"{shlex.quote(str(located))} --version")
     match = re.match(r"(\w+) server v=(\S+)", banner)
     if not match:
         raise BenchError(f"{path} --version names neither a Valkey nor a Redis server")
-    return Program(f"{match[1]} {match[2]}", pathlib.Path(shutil.which(path) or path).absolute())
+    return Program(f"{match[1]} {match[2]}", located)
 
 
-def find_peers(named: Sequence[str], search_path: Sequence[str]) -> list[Program]:
+def find_peers(named: Sequence[str], prefix: Sequence[str] = ()) -> list[Program]:
     """The named programs, or else every server on the path; each version once."""
-    paths = named or [path for name in ("valkey-server", "redis-server") for folder in search_path
-                      if (path := shutil.which(name, path=folder))]
+    search = ("IFS=:; for name in valkey-server redis-server; do for folder in $PATH; do "
+              '[ ! -x "$folder/$name" ] || echo "$folder/$name"; done; done')
+    paths = named or _ask_shell(prefix, search).splitlines()
     peers: dict[str, Program] = {}
-    for peer in map(identify, paths):
+    for peer in (identify(path, prefix) for path in paths):
         peers.setdefault(peer.name, peer)
     return list(peers.values())

@@ -200,7 +200,8 @@ def start_script(tmp_path, free_port, cleanup):
 
 
 def test_the_script_reports_ratios_on_every_transport(start_script, tmp_path):
-    script = start_script("^(veth|loopback)/get-depth-16", "^memif", "expiry", "full-sync")
+    script = start_script("^(veth|loopback)/get-depth-16", "^memif.*1$", "footprint/expiry",
+                          "full-sync")
     table = script.communicate(timeout=120)[0]
     assert script.returncode == 0, table
     report = json.loads((tmp_path / "bench.json").read_text())
