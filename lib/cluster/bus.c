@@ -135,6 +135,7 @@ static void tend_links(struct bus *bus, struct topology *topology)
 		} else {
 			outbox_move(&channel->stream->out, &link->out);
 			stream_send(channel->stream);
+			link->unsent_bytes = outbox_len(&channel->stream->out);
 		}
 	}
 }

@@ -171,10 +171,25 @@ static uint64_t upkeep(struct worker *worker)
 	return worker->now_ns + TOPOLOGY_TICK_MS * NS_PER_MS;
 }
 
+static size_t link_bytes(struct node *node)
+{
+	const struct topology *topology = cluster_lock(node);
+	size_t bytes = cluster_of(node)->outgoing_bytes;
+	const struct bus_link *link;
+
+	TAILQ_FOREACH(link, &topology->links, entry)
+		bytes += sizeof(*link) + link->in.capacity + link_unsent_bytes(link);
+	cluster_unlock_quietly(node);
+	return bytes;
+}
+
 static void info(struct node *node, const char *section, struct buffer *text)
 {
 	if (cluster_view(node) && strcmp(section, "metrics") == 0)
 		cluster_describe(node, cluster_view(node), text);
+	else if (strcmp(section, "memory") == 0)
+		buffer_printf(text, "mem_cluster_links:%zu\r\n",
+			      cluster_view(node) ? link_bytes(node) : 0);
 }
 
 static void reset_stats(struct node *node)

@@ -65,6 +65,13 @@ def do(node, *words):
     return reply
 
 
+def route_between_links(node):
+    """The lab's client namespace, which the test runs in, becomes the DPDK node's gateway."""
+    node.settings["dpdk-gateway"] = node.link.client_address
+    with open(f"/proc/sys/net/ipv4/conf/{node.link.client_interface}/forwarding", "w") as setting:
+        setting.write("1")
+
+
 class Cluster:
     """Call form(), or add_node() and what redis-cli would do. A node has its `id`."""
 
@@ -76,17 +83,23 @@ class Cluster:
         self.password = None
 
     def add_node(self, stock=False, variant=VARIANTS["sockets-1"], **settings):
-        """Starts a node that knows no other."""
+        """Starts a node that knows no other. A stock one may be given a `program`."""
         settings = {"cluster_enabled": "yes", "cluster_node_timeout": TIMEOUT_MS,
                     "repl_diskless_sync_delay": 0, "repl_ping_replica_period": 1,
                     "enable_debug_command": "yes", "requirepass": self.password,
                     "masterauth": self.password, **settings}
         node = (Redis(self.folder(), **settings) if stock
                 else Node(self.folder(), variant, self.lab, **settings))
+        if not stock and node.link:
+            route_between_links(node)
         node.password = settings["requirepass"]
         self.cleanup.callback(node.close)
         self.cleanup.callback(lambda: node.running() and resume(node))
-        node.start()
+        try:
+            node.start()
+        except AssertionError:
+            node.kill()
+            raise
         node.id = do(node, "CLUSTER", "MYID").decode()
         self.nodes.append(node)
         return node
@@ -150,6 +163,18 @@ class Cluster:
         listed = listing(node)[node.id]
         return next(key for number in range(10 * SLOT_COUNT)
                     if listed.owns(slot_of(key := f"{prefix}:{number}")))
+
+    def each_key(self, keys, command):
+        """Sends command(key) to each key's primary, and returns the replies by key."""
+        replies = {}
+        for listed in listing(self.running()[0]).values():
+            owned = [key for key in keys if listed.owns(slot_of(key))]
+            if owned:
+                client = self.named(listed.id).client()
+                if self.password:
+                    client("AUTH", self.password)
+                replies.update(zip(owned, client.pipeline(map(command, owned))))
+        return replies
 
     def cli(self, *words, check=True):
         """Runs redis-cli --cluster. A node among the words stands for its address."""

@@ -172,7 +172,7 @@ static void count_failure_reports(struct call *call)
 static void reply_link(struct call *call, const struct topology *topology,
 		       const struct bus_link *link)
 {
-	int64_t unsent = (int64_t)(link->unsent_bytes + outbox_len(&link->out));
+	int64_t unsent = (int64_t)link_unsent_bytes(link);
 
 	reply_map(call, 6);
 	reply_text(call, "direction");

@@ -77,7 +77,13 @@ static void fail_if_most_agree(struct topology *topology, struct cluster_peer *p
 void suspicion_note(struct topology *topology, struct cluster_peer *peer,
 		    const struct cluster_peer *accuser)
 {
+	size_t before = peer->suspicions.len;
+
 	suspicion_withdraw(peer, accuser);
+	if (peer->suspicions.len == before)
+		logger_print(LOGGER_VERBOSE, "Node %s (%s) reported node %s (%s) as not reachable.",
+			     accuser->node.id, accuser->node.human_name, peer->node.id,
+			     peer->node.human_name);
 	*(struct suspicion *)buffer_extend(&peer->suspicions, sizeof(struct suspicion)) =
 		(struct suspicion){ accuser, topology->now_ms };
 	fail_if_most_agree(topology, peer);

@@ -169,6 +169,11 @@ static inline bool peer_votes(const struct cluster_peer *peer)
 	return peer_is(peer, CLUSTER_PRIMARY) && peer->node.slot_count;
 }
 
+static inline size_t link_unsent_bytes(const struct bus_link *link)
+{
+	return link->unsent_bytes + outbox_len(&link->out);
+}
+
 /* For the host */
 
 /* A primary that knows only itself. The seed gives it its id. */
