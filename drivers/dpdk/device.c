@@ -173,6 +173,8 @@ const char *device_advice(const struct device *device)
 		       "NIC with dpdk-devbind.py";
 	if (device->kind == DEVICE_MEMIF)
 		return "start the end with role=server first, and give each pair its own socket=";
+	if (device->kind == DEVICE_AF_XDP && geteuid() != 0)
+		return "run as root, or add shrike/systemd/af-xdp.conf to the service";
 	if (*device->interface && geteuid() != 0)
 		return "run as root";
 	if (*device->interface)

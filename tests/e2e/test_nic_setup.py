@@ -78,6 +78,7 @@ def test_a_second_run_resizes_its_own_pages_and_an_undo_spares_those_of_others(m
     setup("--persist", "ens1")
     machine.set_pages(1, 512 + 30)
     setup("--huge-pages", "200", SPARE)
+    setup(SPARE)
     assert machine.pages() == [0, 130]
     assert "--huge-pages 200 " in (machine.root / BOOT_UNIT).read_text()
     setup("--undo", SPARE)
@@ -122,6 +123,7 @@ def test_only_a_host_without_an_iommu_gets_an_unprotected_driver(machine, setup)
     assert "leave out --no-iommu" in setup("--no-iommu", "igb_uio", SPARE, status=1)
     machine.remove(f"{DEVICES}/{SPARE}/iommu_group")
     assert "+ modprobe igb_uio wc_activate=1" in setup("--no-iommu", "igb_uio", SPARE)
+    setup("--huge-pages", "2048", SPARE)
     assert machine.driver(SPARE) == "igb_uio"
 
 
