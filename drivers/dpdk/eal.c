@@ -1,4 +1,5 @@
 #include <glob.h>
+#include <numa.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +12,8 @@
 #include "dpdk/refuse.h"
 
 #define COMPLAINT_BYTES_MAX 200
+/* Ample for ethdev's tables and a driver's own state. */
+#define NODE_BYTES_MIN (16 * MIB)
 
 static struct {
 	bool running;
@@ -98,38 +101,83 @@ static bool has_option(const char *arguments, const char *const *options)
 	return false;
 }
 
-static size_t free_huge_bytes(void)
+/* -1 if the file is missing. */
+static long read_number(const char *path)
 {
+	FILE *file = fopen(path, "re");
+	long number;
+
+	if (!file)
+		return -1;
+	if (fscanf(file, "%ld", &number) != 1)
+		number = -1;
+	fclose(file);
+	return number;
+}
+
+/* `folder` is the machine's or one NUMA node's. */
+static size_t free_huge_bytes(const char *folder)
+{
+	char pattern[128];
 	glob_t pools;
 	size_t total = 0;
 
-	if (glob("/sys/kernel/mm/hugepages/hugepages-*kB/free_hugepages", 0, NULL, &pools) != 0)
+	snprintf(pattern, sizeof(pattern), "%s/hugepages/hugepages-*kB/free_hugepages", folder);
+	if (glob(pattern, 0, NULL, &pools) != 0)
 		return 0;
-	for (size_t i = 0; i < pools.gl_pathc; i++) {
-		FILE *file = fopen(pools.gl_pathv[i], "re");
-		size_t pages;
-
-		if (!file)
-			continue;
-		if (fscanf(file, "%zu", &pages) == 1)
-			total +=
-				pages * KIB * strtoul(strchr(pools.gl_pathv[i], '-') + 1, NULL, 10);
-		fclose(file);
-	}
+	for (size_t i = 0; i < pools.gl_pathc; i++)
+		total += MAX(read_number(pools.gl_pathv[i]), 0) * KIB *
+			 strtoul(strchr(pools.gl_pathv[i], '-') + 1, NULL, 10);
 	globfree(&pools);
 	return total;
 }
 
-/* Our choices share no files, so nodes on one host never meet. The user's come later and
- * win. */
+static bool node_has_huge_pages(int node)
+{
+	char folder[64];
+
+	snprintf(folder, sizeof(folder), "/sys/devices/system/node/node%d", node);
+	return free_huge_bytes(folder) >= NODE_BYTES_MIN;
+}
+
+/*
+ * Drivers take their own memory from the NIC's NUMA node, and ethdev panics unless the node of the
+ * EAL's CPU has some. Returns a CPU with which huge pages will do, or -1.
+ */
+static int cpu_for_huge_pages(const struct eal_options *options)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/sys/bus/pci/devices/%s/numa_node",
+		 options->device->pci_address);
+
+	int nic_node = (int)read_number(path);
+
+	if (numa_available() < 0 || numa_max_node() == 0)
+		return (int)options->cpu;
+	if (nic_node >= 0 && !node_has_huge_pages(nic_node))
+		return -1;
+	if (node_has_huge_pages(numa_node_of_cpu((int)options->cpu)))
+		return (int)options->cpu;
+	for (int cpu = 0; cpu < numa_num_configured_cpus(); cpu++)
+		if (numa_bitmask_isbitset(numa_all_cpus_ptr, cpu) &&
+		    node_has_huge_pages(numa_node_of_cpu(cpu)))
+			return cpu;
+	return -1;
+}
+
+/* Our choices share no files, so nodes on one host never meet. The user's come later and win. */
 static void add_memory_arguments(struct buffer *words, const struct eal_options *options)
 {
 	const char *extra = options->extra_arguments;
+	int cpu = cpu_for_huge_pages(options);
+	bool enough = cpu >= 0 && free_huge_bytes("/sys/kernel/mm") >= options->heap_bytes;
 
+	buffer_printf(words, " --lcores 0@%d", cpu >= 0 ? cpu : (int)options->cpu);
 	if (has_option(extra, huge_file_options))
 		buffer_printf(words, " --no-shconf");
 	else if (!has_option(extra, small_page_options) &&
-		 (has_option(extra, huge_page_options) || free_huge_bytes() >= options->heap_bytes))
+		 (enough || has_option(extra, huge_page_options)))
 		buffer_printf(words, " --in-memory");
 	else
 		buffer_printf(words, " --no-shconf --no-huge -m %zu", options->heap_bytes / MIB);
@@ -137,7 +185,7 @@ static void add_memory_arguments(struct buffer *words, const struct eal_options 
 
 static void compose_arguments(struct buffer *words, const struct eal_options *options)
 {
-	buffer_printf(words, "shrike --no-telemetry --lcores 0@%u", options->cpu);
+	buffer_printf(words, "shrike --no-telemetry");
 	if (options->device->kind == DEVICE_HARDWARE)
 		buffer_printf(words, " -a %s", options->device->arguments.data);
 	else if (!has_option(options->extra_arguments, bus_options))

@@ -1,6 +1,7 @@
 /* Reserved huge pages, for DPDK's heap. Each lcore takes its share from its own NUMA node. */
 #include "host/internal.h"
 
+#define DRIVER_MB 16 /* on the NIC's node, wherever the lcores are */
 #define POOL NODE_FOLDER "%d/hugepages/hugepages-%zukB"
 #define STEP_MB 1024 /* as much as shrike-nic-setup takes unasked */
 
@@ -17,9 +18,11 @@ static void check_node(struct host *host, const struct nic *nic, int node, size_
 	const char *counter = nic->access == NIC_IN_USE ? "nr_hugepages" : "free_hugepages";
 	size_t usable_mb = pool_mb(host, node, 2, counter) + pool_mb(host, node, 1024, counter);
 	size_t reserved_mb = pool_mb(host, node, 2, "nr_hugepages");
-	enum finding finding = usable_mb >= needed_mb	     ? FINDING_OK
-			       : nic->access == NIC_PHYSICAL ? FINDING_FAILURE
-							     : FINDING_WARNING;
+	bool is_home = nic->numa_node == node || nic->numa_node < 0;
+	/* Other nodes' lcores can borrow, and behind an IOMMU small pages will do. */
+	enum finding shortage =
+		is_home && nic->access == NIC_PHYSICAL ? FINDING_FAILURE : FINDING_WARNING;
+	enum finding finding = usable_mb >= needed_mb ? FINDING_OK : shortage;
 
 	host_found(host, finding, "huge pages", "%zu MB on node %d, for a need of %zu MB",
 		   usable_mb, node, needed_mb);
@@ -28,7 +31,7 @@ static void check_node(struct host *host, const struct nic *nic, int node, size_
 
 	size_t wanted_mb = roundup(reserved_mb + needed_mb - usable_mb, STEP_MB);
 
-	if (nic->numa_node == node || nic->numa_node < 0)
+	if (is_home)
 		host_fix(host, "shrike-nic-setup --persist --huge-pages %zu %s", wanted_mb,
 			 nic->address);
 	else
@@ -39,7 +42,7 @@ static void check_node(struct host *host, const struct nic *nic, int node, size_
 void host_check_huge_pages(struct host *host, const struct lcores *lcores, const struct nic *nic,
 			   size_t heap_bytes)
 {
-	int nodes[LCORES_MAX], last_node = 0;
+	int nodes[LCORES_MAX], last_node = nic->numa_node;
 
 	for (unsigned i = 0; i < lcores->count; i++) {
 		nodes[i] = host_node_of(host, &lcores->cpus[i]);
@@ -50,8 +53,10 @@ void host_check_huge_pages(struct host *host, const struct lcores *lcores, const
 
 		for (unsigned i = 0; i < lcores->count; i++)
 			residents += nodes[i] == node;
-		if (residents)
-			check_node(host, nic, node,
-				   howmany(heap_bytes * residents / lcores->count, MIB));
+
+		size_t needed_mb = howmany(heap_bytes * residents / lcores->count, MIB);
+
+		if (residents || node == nic->numa_node)
+			check_node(host, nic, node, MAX(needed_mb, DRIVER_MB));
 	}
 }
