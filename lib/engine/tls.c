@@ -75,7 +75,8 @@ static const struct setting rows[] = {
 	       .initial = 20480,
 	       .help = "How many sessions are kept for clients without tickets; 0 for no limit"),
 	OPTION(INT, "tls-session-cache-timeout", session_lifetime_s, .max = INT32_MAX,
-	       .initial = 300, .help = "For how many seconds a session may be resumed"),
+	       .initial = 300,
+	       .help = "For how many seconds a session may be resumed; 0 leaves it to OpenSSL"),
 	OPTION(INT, "tls-handshake-timeout", handshake_timeout_ms, .min = 1, .max = INT32_MAX,
 	       .initial = 10000,
 	       .help = "How many milliseconds a peer has to begin its handshake, and then to "

@@ -119,7 +119,7 @@ def test_a_cluster_with_a_stock_member(cluster, identity, authority):
     cluster.replicate(stock, first)
     cluster.settle()
     key = cluster.key_on(first)
-    assert do(second, "CLUSTER SLOTS")[0][2][1] == first.port
+    assert ask(second, "GET", key).endswith(f" {first.host}:{first.port}")
     do(first, "SET", key, "v")
     do(stock, "CLUSTER FAILOVER")
     wait_until(lambda: follows(first, stock), "the roles to swap")
