@@ -88,7 +88,7 @@ bool claims_may_follow(void *context, struct cluster_peer *claimant)
 	for (unsigned slot = 0; slot < SLOT_COUNT; slot++)
 		if (guard->topology->importing_from[slot])
 			return false;
-	return !guard->has_strays;
+	return !guard->has_strays && (!guard->outlook.is_guarded || guard->outlook.is_leading);
 }
 
 void claims_hear_question(struct guard *guard, struct contact *asker, struct span body)
@@ -153,21 +153,6 @@ static void judge(struct guard *guard, const struct statement *statement,
 	topology_ping(topology, primary->peer);
 }
 
-/* Once the owner hears that no key is here, neither an old ASK nor an old MIGRATE may bring one. */
-static void stop_importing(struct guard *guard, const struct question *question)
-{
-	struct ledger *ledger = &guard->ledger;
-
-	for (unsigned slot = 0; slot < SLOT_COUNT; slot++) {
-		if (!slot_map_has(question->awaited, slot))
-			continue;
-		ledger_fence(ledger, slot, guard->ops->clock(guard->host), 0);
-		if (ledger_flags(ledger, slot) & DEAL_IMPORTING)
-			ledger_set_deal(ledger, slot, DEAL_IMPORTING | DEAL_RETURNING,
-					ledger->deal_of[slot]->partner);
-	}
-}
-
 void claims_begin(struct guard *guard)
 {
 	const struct contact *claimant =
@@ -177,7 +162,7 @@ void claims_begin(struct guard *guard)
 	{
 		contact->is_asked = false;
 		if (contact->question && guard->keeps_ledger)
-			stop_importing(guard, contact->question);
+			deals_give_back(guard, contact);
 	}
 
 	const struct statement *statement =

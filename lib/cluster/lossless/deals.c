@@ -2,6 +2,9 @@
  */
 #include "cluster/lossless/state.h"
 
+/* Longer than a tool takes between clearing a node's marks and setting them again. */
+#define RETURNING_MS 5000
+
 bool deals_hold_keys(const struct guard *guard, unsigned slot)
 {
 	const struct deal *deal = guard->ledger.deal_of[slot];
@@ -22,6 +25,13 @@ static struct cluster_peer *partner_at(const struct guard *guard, uint64_t seat)
 	const struct contact *primary = shard_primary(guard, partner->group);
 
 	return primary ? primary->peer : partner->peer;
+}
+
+static uint64_t renew_partner(const struct guard *guard, uint64_t seat)
+{
+	struct cluster_peer *partner = partner_at(guard, seat);
+
+	return partner ? contact_of(partner)->seat : seat;
 }
 
 /* Returns the seat of the node that the mark names, which follows a failover however it was heard
@@ -55,8 +65,10 @@ static void track_slot(struct guard *guard, unsigned slot)
 	else if (topology->importing_from[slot] && !is_owned)
 		ledger_set_deal(ledger, slot, DEAL_IMPORTING | returning,
 				renew_mark(guard, slot, topology->importing_from[slot], false));
-	else if (deal && (is_owned || deals_hold_keys(guard, slot)))
-		ledger_set_deal(ledger, slot, is_owned ? DEAL_UNSETTLED : returning, deal->partner);
+	else if (deal && (is_owned || deals_hold_keys(guard, slot) ||
+			  topology->now_ms < deal->kept_until_ms))
+		ledger_set_deal(ledger, slot, is_owned ? DEAL_UNSETTLED : returning,
+				renew_partner(guard, deal->partner));
 	else
 		ledger_close_deal(ledger, slot);
 }
@@ -84,37 +96,71 @@ static void close_settled(struct guard *guard, unsigned slot)
 	ledger_fence(&guard->ledger, slot, guard->ops->clock(guard->host), 0);
 }
 
-/* A partner that has been forgotten, or has joined this shard, will send nothing more. */
-static void settle(struct guard *guard, struct deal *deal)
+/* Once the owner hears that no key is here, neither an old ASK nor an old MIGRATE may bring one. */
+void deals_give_back(struct guard *guard, const struct contact *owner)
 {
-	const struct contact *partner = contact_at(guard, deal->partner);
+	struct ledger *ledger = &guard->ledger;
 
+	for (unsigned slot = 0; slot < SLOT_COUNT; slot++) {
+		unsigned flags = ledger_flags(ledger, slot);
+
+		if (!slot_map_has(owner->question->awaited, slot) ||
+		    slot_map_has(ledger->owned, slot))
+			continue;
+		ledger_fence(ledger, slot, guard->ops->clock(guard->host), 0);
+		ledger_set_deal(ledger, slot, flags | DEAL_RETURNING,
+				flags ? ledger->deal_of[slot]->partner : owner->seat);
+		ledger->deal_of[slot]->kept_until_ms = guard->topology->now_ms + RETURNING_MS;
+		ledger->deal_of[slot]->question = 0;
+	}
+}
+
+/* What the partner has said since the deal began to wait; NULL if it is yet to. */
+static const struct statement *await_partner(struct guard *guard, struct deal *deal,
+					     const struct contact *partner)
+{
 	if (!deal->question) {
 		deal->question = ++guard->question.number;
-		deal->unsettled_at = guard->ops->clock(guard->host);
+		deal->since = guard->ops->clock(guard->host);
 	}
-	slot_map_set(guard->question.awaited, deal->slot, true);
-	if (partner && partner->group != guard->shard.group) {
-		const struct statement *statement = claims_ask(guard, partner, deal->question);
+	return claims_ask(guard, partner, deal->question);
+}
 
-		if (!statement || slot_map_has(statement->holding, deal->slot))
+/* A partner that has been forgotten, or has joined this shard, will send nothing more. */
+static void settle(struct guard *guard, struct deal *deal, const struct contact *partner)
+{
+	if (partner && partner->group != guard->shard.group) {
+		const struct statement *statement = await_partner(guard, deal, partner);
+
+		if (!statement || slot_map_has(statement->holding, deal->slot)) {
+			slot_map_set(guard->question.awaited, deal->slot, true);
 			return;
+		}
 	}
-	slot_map_set(guard->question.awaited, deal->slot, false);
 	close_settled(guard, deal->slot);
 }
 
-static void settle_all(struct guard *guard)
+/* ASKING counts again once the owner says that it is migrating the slot. */
+static void reopen(struct guard *guard, struct deal *deal, const struct contact *partner)
+{
+	const struct statement *statement = partner ? await_partner(guard, deal, partner) : NULL;
+
+	if (statement && slot_map_has(statement->migrating, deal->slot))
+		ledger_set_deal(&guard->ledger, deal->slot, DEAL_IMPORTING, deal->partner);
+}
+
+static void review_deals(struct guard *guard)
 {
 	memset(guard->question.awaited, 0, SLOT_MAP_BYTES);
 	guard->has_strays = false;
 	for (struct deal *deal = LIST_FIRST(&guard->ledger.deals), *next; deal; deal = next) {
 		next = LIST_NEXT(deal, link);
-		guard->has_strays |= !(deal->flags & ~DEAL_RETURNING);
+		guard->has_strays |= !slot_map_has(guard->ledger.owned, deal->slot) &&
+				     deals_hold_keys(guard, deal->slot);
 		if (deal->flags & DEAL_UNSETTLED)
-			settle(guard, deal);
-		else
-			deal->question = 0;
+			settle(guard, deal, contact_at(guard, deal->partner));
+		else if (deal->flags == (DEAL_IMPORTING | DEAL_RETURNING))
+			reopen(guard, deal, contact_at(guard, deal->partner));
 	}
 }
 
@@ -129,7 +175,7 @@ void guard_attend(struct guard *guard, void *context)
 		track(guard);
 	claims_begin(guard);
 	if (guard->keeps_ledger)
-		settle_all(guard);
+		review_deals(guard);
 	ledger_commit(&guard->ledger, context);
 	claims_end(guard);
 }
@@ -165,6 +211,7 @@ static void inherit(struct guard *guard)
 
 	/* Only a member of the set is sure to have the whole ledger. */
 	guard->keeps_ledger = guard->outlook.is_heir;
+	guard->ledger.promoted = guard->ops->clock(guard->host);
 	for (unsigned slot = 0; slot < SLOT_COUNT; slot++)
 		inherit_slot(guard, slot);
 	LIST_FOREACH(deal, &guard->ledger.deals, link) {

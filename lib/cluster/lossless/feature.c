@@ -112,13 +112,10 @@ static void summon(void *host)
 
 static void slot_set(struct call *call, unsigned slot)
 {
-	struct guard *guard = lossless_of(call->node)->guard;
-
+	if (!argument_is(call, 3, "node"))
+		return;
 	cluster_lock(call->node);
-	if (argument_is(call, 3, "node"))
-		guard_slot_assigned(guard, call->worker, slot);
-	else if (argument_is(call, 3, "importing"))
-		ledger_receiving(guard_ledger(guard), call->worker, slot);
+	guard_slot_assigned(lossless_of(call->node)->guard, call->worker, slot);
 	unlock_and_route(call->node);
 }
 

@@ -31,7 +31,7 @@ bool lossless_is_unsettled(const struct node *node, unsigned slot)
 
 bool lossless_settles_soon(const struct node *node, unsigned slot)
 {
-	return clock_monotonic_ns() - ledger_of(node)->deal_of[slot]->unsettled_at < PATIENCE_NS;
+	return clock_monotonic_ns() - ledger_of(node)->deal_of[slot]->since < PATIENCE_NS;
 }
 
 bool lossless_is_returning(const struct node *node, unsigned slot)
@@ -86,10 +86,9 @@ bool lossless_accepts_transfer(struct call *call, struct span key)
 		session_abort(session);
 		return false;
 	}
-	if (has_deal(call->node, slot_of(key)))
-		ledger_receiving(ledger_of(call->node), call->worker, slot_of(key));
-	/* It is the old copy, on its way back. */
-	if (lossless_doubts(call, key, is_stored(call, key))) {
+	if (has_deal(call->node, slot_of(key)) &&
+	    !ledger_takes(ledger_of(call->node), call->worker, slot_of(key), key,
+			  is_stored(call, key))) {
 		reply_ok(call);
 		return false;
 	}

@@ -65,6 +65,8 @@ static void set_deal(struct ledger *ledger, struct line line)
 		deal->slot = line.slot;
 		LIST_INSERT_HEAD(&ledger->deals, deal, link);
 	}
+	if (deal->flags != line.state)
+		deal->question = 0;
 	deal->flags = line.state;
 	deal->partner = line.number;
 }
@@ -294,14 +296,6 @@ void ledger_sending(struct ledger *ledger, void *context, unsigned slot, struct 
 		commit_transfer(ledger, context, slot, key, TRANSFER_SENT);
 }
 
-void ledger_receiving(struct ledger *ledger, void *context, unsigned slot)
-{
-	const struct deal *deal = ledger->deal_of[slot];
-
-	if (deal)
-		commit_flags(ledger, context, deal, deal->flags & ~DEAL_RETURNING);
-}
-
 void ledger_resolve(struct ledger *ledger, void *context, unsigned slot, struct span key,
 		    bool has_arrived)
 {
@@ -310,6 +304,16 @@ void ledger_resolve(struct ledger *ledger, void *context, unsigned slot, struct 
 
 	if (transfer && transfer->state != state)
 		commit_transfer(ledger, context, slot, key, state);
+}
+
+bool ledger_takes(struct ledger *ledger, void *context, unsigned slot, struct span key,
+		  bool is_present)
+{
+	if (ledger_doubts(ledger, context, slot, key, is_present))
+		return false;
+	/* If it was once sent from here, its being here again says nothing about that. */
+	ledger_resolve(ledger, context, slot, key, false);
+	return true;
 }
 
 void ledger_visit_doubts(const struct ledger *ledger, unsigned slot,

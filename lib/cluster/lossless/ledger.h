@@ -29,8 +29,9 @@ struct deal {
 	unsigned slot, flags;
 	uint64_t partner;	/* the seat of a node of that shard */
 	struct table transfers; /* of the keys that were sent; those in doubt are marked */
-	uint64_t unsettled_at,
-		question; /* this node's own: since when, and what must be answered */
+	/* The rest is not logged. */
+	uint64_t question, since; /* what it waits to have answered, or 0; and from when */
+	int64_t kept_until_ms;	  /* even with no mark and no key */
 	LIST_ENTRY(deal) link;
 };
 
@@ -48,6 +49,7 @@ struct ledger {
 	struct {
 		uint64_t since, but_for;
 	} fences[SLOT_COUNT];
+	uint64_t promoted; /* and none that is older than this, since others may have set fences */
 };
 
 static inline unsigned ledger_flags(const struct ledger *ledger, unsigned slot)
@@ -76,11 +78,12 @@ bool ledger_doubts(struct ledger *ledger, void *context, unsigned slot, struct s
 		   bool is_present);
 /* Before the key is sent. What this logs must be safe first. */
 void ledger_sending(struct ledger *ledger, void *context, unsigned slot, struct span key);
-/* The slot's owner has sent a key, or is about to: its migration is on again. */
-void ledger_receiving(struct ledger *ledger, void *context, unsigned slot);
 /* The target has answered that it now has this node's value, or that it has no copy from here. */
 void ledger_resolve(struct ledger *ledger, void *context, unsigned slot, struct span key,
 		    bool has_arrived);
+/* Whether to take a key that MIGRATE brings. If not, it is the old copy of one that is in doubt. */
+bool ledger_takes(struct ledger *ledger, void *context, unsigned slot, struct span key,
+		  bool is_present);
 /* `visit` may not call the ledger. */
 void ledger_visit_doubts(const struct ledger *ledger, unsigned slot,
 			 void (*visit)(void *context, struct span key), void *context);
@@ -99,5 +102,6 @@ static inline void ledger_fence(struct ledger *ledger, unsigned slot, uint64_t n
 static inline bool ledger_is_fenced(const struct ledger *ledger, unsigned slot, uint64_t opened,
 				    uint64_t connection)
 {
-	return opened < ledger->fences[slot].since && connection != ledger->fences[slot].but_for;
+	return opened < ledger->promoted ||
+	       (opened < ledger->fences[slot].since && connection != ledger->fences[slot].but_for);
 }

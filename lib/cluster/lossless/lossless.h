@@ -9,10 +9,10 @@ extern const struct feature lossless_feature;
 
 /* The slot is this node's, but some of its keys may be elsewhere. Only they may use it. */
 bool lossless_is_unsettled(const struct node *node, unsigned slot);
-/* Whether that is so recent that a request had better wait than be refused. */
-bool lossless_settles_soon(const struct node *node, unsigned slot);
 /* Its keys are going back to its owner, so an ASK that sent a client here is out of date. */
 bool lossless_is_returning(const struct node *node, unsigned slot);
+/* Whether either is so recent that a request had better wait than be turned away. */
+bool lossless_settles_soon(const struct node *node, unsigned slot);
 
 /* Whether the key is this node's even if it is absent, since a migration's target may have it. */
 bool lossless_doubts(struct call *call, struct span key, bool is_present);

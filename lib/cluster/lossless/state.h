@@ -94,7 +94,7 @@ struct guard {
 	bool is_saving;
 	unsigned swept_ticks;
 
-	bool has_strays;   /* keys of slots that it neither owns nor imports */
+	bool has_strays;   /* keys of slots that it does not own */
 	bool keeps_ledger; /* it is in step with this primary's topology */
 	struct question question;
 	struct dispute contested, conceded;
@@ -146,6 +146,8 @@ bool benches_may_vote(void *guard, const struct cluster_peer *candidate);
 
 /* deals.c: the ledger and the topology */
 
+/* For the slots that its question names. */
+void deals_give_back(struct guard *guard, const struct contact *owner);
 bool deals_hold_keys(const struct guard *guard, unsigned slot);
 
 /* claims.c: what primaries ask each other about slots */

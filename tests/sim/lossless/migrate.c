@@ -42,8 +42,7 @@ static void take_key(struct node *target, const struct event *event, unsigned ke
 	if (!is_open &&
 	    (topology->owners[slot] != topology->myself || topology->migrating_to[slot]))
 		return;
-	ledger_receiving(ledger, target, slot);
-	if (node_doubts(target, key)) {
+	if (!ledger_takes(ledger, target, slot, KEY_NAME(key), node_keys(target, slot) & bit)) {
 		reply->doubts &= ~bit;
 		reply->keys |= event->values[key] ? bit : 0;
 		return;

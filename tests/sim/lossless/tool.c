@@ -217,8 +217,6 @@ static bool execute(struct node *node, const struct step *step, unsigned slot)
 		topology_bump_epoch(topology);
 	}
 	node_publish(node);
-	if (step->verb == SET_IMPORTING)
-		ledger_receiving(guard_ledger(node->guard), node, slot);
 	return true;
 }
 
