@@ -123,6 +123,7 @@ int main(int argc, char **argv)
 	struct buffer error = { 0 };
 
 	mem_setup();
+	hashing_setup(0);
 
 	int status = options_parse(&options, argc, argv, &error) < 0 ? EXIT_BAD_FLAG
 								     : obey(&options, &error);
@@ -130,6 +131,6 @@ int main(int argc, char **argv)
 	if (error.len)
 		fprintf(stderr, "shrike-bench: %.*s\n", (int)error.len, error.data);
 	buffer_free(&error);
-	options_free(&options);
+	options_release(&options);
 	return status;
 }

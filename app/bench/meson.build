@@ -13,3 +13,5 @@ load = declare_dependency(
 
 bench_program = executable('shrike-bench', files('main.c'),
                            dependencies: [load, socket_driver], install: true)
+
+executable('shrike-feed', files('feed/main.c', 'feed/pipes.c'), dependencies: [load, engine])

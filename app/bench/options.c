@@ -177,7 +177,7 @@ int options_parse(struct options *options, int argc, char **argv, struct buffer 
 	return 0;
 }
 
-void options_free(struct options *options)
+void options_release(struct options *options)
 {
 	buffer_free(&options->commands);
 }

@@ -34,5 +34,5 @@ struct options {
 
 /* Checks each flag by itself. On a mistake, appends one line to `error`. */
 int options_parse(struct options *options, int argc, char **argv, struct buffer *error);
-void options_free(struct options *options);
+void options_release(struct options *options);
 void options_print_help(void);

@@ -28,7 +28,7 @@ STAGE_PATTERNS = {
     "reply": r"/lib/stream/|/lib/session/encode|/lib/dispatch/reply",
     "command": r"/lib/(commands|types)/",
     "dispatch": r"/lib/(dispatch|session|stats)/",
-    "copy-and-allocate": r"",
+    "base-and-libc": r"",
 }
 # Name: the transport, the command, the depth and the connections.
 LOADS = {

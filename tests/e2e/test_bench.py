@@ -1,5 +1,6 @@
 """shrike-bench against Redis and against servers that misbehave, and scripts/bench."""
 
+import binascii
 import contextlib
 import json
 import os
@@ -46,12 +47,12 @@ def calls(client, command):
 @pytest.fixture
 def scripted_server(free_port, cleanup):
     """Answers a PING, then the next requests as told: with bytes, or by closing on None."""
-    def start(*replies, first_delay=0):
+    def start(*replies, first_delay=0, greeting=b"+PONG\r\n"):
         listener = cleanup.enter_context(socket.create_server((LOOPBACK, free_port())))
 
         def serve():
             with contextlib.suppress(OSError), listener.accept()[0] as connection:
-                for number, reply in enumerate([b"+PONG\r\n", *replies]):
+                for number, reply in enumerate([greeting, *replies]):
                     connection.recv(4096)
                     if reply is None:
                         return
@@ -108,6 +109,52 @@ def test_subscribers_get_every_message(redis, protocol):
     assert (result["operations"], result["messages"]) == (500, 2500)
 
 
+@pytest.mark.parametrize("protocol", [2, 3])
+def test_consumers_empty_the_queue(redis, protocol):
+    result = measure(redis.port, "--queue", "--subscribers", 5, "--requests", 500, "--depth", 8,
+                     "--protocol", protocol, "--lcores", lcores_setting(2))
+    client = redis.client()
+    assert (result["messages"], calls(client, "rpush"), client("LLEN channel")) == (500, 500, 0)
+
+
+def test_connections_are_replaced_after_so_many_operations(redis):
+    result = measure(redis.port, "--connections", 1, "--depth", 2, "--reconnect", 5,
+                     "--requests", 48)
+    client = redis.client()
+    assert result["operations"] == calls(client, "get") == 48
+    assert 10 <= calls(client, "ping") <= 11  # the fixture may have sent one
+
+
+def test_the_servers_cpu_time_is_that_of_the_named_process(redis):
+    flags = ["--depth", 64, "--duration", 0.2]
+    assert measure(redis.port, "--server-pid", redis.process.pid, *flags)["server_cpu_ns"] > 50
+    assert "server_cpu_ns" not in measure(redis.port, "--requests", 1)
+
+
+@pytest.mark.parametrize("protocol", [2, 3])
+def test_each_key_goes_to_the_owner_of_its_slot(scripted_server, start_redis, protocol):
+    nodes = [start_redis(), start_redis()]
+    entry = b"*3\r\n:%d\r\n:%d\r\n*3\r\n%b\r\n:%d\r\n+id\r\n"
+    slots = (b"*3\r\n" + entry % (0, 99, b"$0\r\n", nodes[0].port)
+             + entry % (100, 9999, b"$9\r\n127.0.0.1", nodes[1].port)
+             + entry % (10_000, 16_383, b"$-1", nodes[0].port))
+    port = scripted_server(greeting=b"%1\r\n+a\r\n*1\r\n:1\r\n" * (protocol == 3) + slots)
+    measure(port, "--cluster", "--fill", "--depth", 4, "--protocol", protocol)
+    keys = {b"key:%012d" % number for number in range(1000)}
+    middle = {key for key in keys if 100 <= binascii.crc_hqx(key, 0) % 16384 <= 9999}
+    assert [set(node.client()("KEYS *")) for node in nodes] == [keys - middle, middle]
+
+
+@pytest.mark.parametrize("slots, expected", [
+    (b"-ERR no cluster\r\n", "ERR no cluster"),
+    (b"*0\r\n", "no slot is assigned"),
+    (b"*1\r\n*3\r\n:0\r\n:16384\r\n*2\r\n$-1\r\n:1\r\n", "a bad range"),
+    (b"*1\r\n*3\r\n:0\r\n:9\r\n*2\r\n+name\r\n:1\r\n", "not numeric"),
+])
+def test_a_bad_map_of_slots_is_named(scripted_server, slots, expected):
+    assert expected in complaint(1, scripted_server(greeting=slots), "--cluster")
+
+
 def test_a_password_is_sent_as_it_is(start_redis):
     port = start_redis(requirepass="a __key__ 'b").port
     assert measure(port, "--password", "a __key__ 'b", "--requests", 5)["operations"] == 5
@@ -158,6 +205,8 @@ def test_a_refused_connection_names_the_address(free_port):
     ("--rate nan", "--rate takes a number"),
     ("--host nowhere", "numeric address"),
     ("--get --set", "choose one of"),
+    ("--queue", "needs --subscribers"),
+    ("--reconnect 1 --rate 1", "neither --rate"),
     ("--ratio 0:0", "SETS:GETS"),
     ("--key-size 6", "at least 7"),
     ("--key-order normal", "uniform, zipf or sequential"),
@@ -187,16 +236,21 @@ def start_script(tmp_path, free_port, cleanup):
     peer.symlink_to(redis_program())
     (tmp_path / "temporary").mkdir()
 
-    def start(*arguments):
+    def start(*arguments, prefix=()):
         command = [ROOT / "scripts/bench", "--no-build", "--build", BUILD, "--peer", peer,
                    "--json", tmp_path / "bench.json", "--first-port", free_port(), "--keys", 1000,
                    "--rounds", 1, "--duration", 0.02, *arguments]
         script = cleanup.enter_context(subprocess.Popen(
-            list(map(str, command)), stdout=subprocess.PIPE, text=True,
+            list(map(str, [*prefix, *command])), stdout=subprocess.PIPE, text=True,
             env={**os.environ, "TMPDIR": str(tmp_path / "temporary")}))
         cleanup.callback(script.terminate)
         return script
     return start
+
+
+def saved_rows(folder):
+    report = json.loads((folder / "bench.json").read_text())
+    return {row["name"]: row for section in report["sections"] for row in section["rows"]}
 
 
 def test_the_script_reports_ratios_on_every_transport(start_script, tmp_path):
@@ -205,7 +259,7 @@ def test_the_script_reports_ratios_on_every_transport(start_script, tmp_path):
     table = script.communicate(timeout=120)[0]
     assert script.returncode == 0, table
     report = json.loads((tmp_path / "bench.json").read_text())
-    rows = {row["name"]: row for section in report["sections"] for row in section["rows"]}
+    rows = saved_rows(tmp_path)
     assert len(rows) == 7
     for name, row in rows.items():
         if os.geteuid() != 0 and name.startswith(("veth", "memif")):
@@ -214,6 +268,52 @@ def test_the_script_reports_ratios_on_every_transport(start_script, tmp_path):
         own, peer = (row["medians"][server] for server in report["servers"])
         assert row["ratio"] == own / peer
         assert any(name in line and f"{own / peer:.2f}x" in line for line in table.splitlines())
+
+
+def test_the_script_runs_each_kind_of_row(start_script, tmp_path):
+    names = ["multi-key/mget-10", "range/hgetall-100", "queue/50-consumers", "evicting/write",
+             "interfaces/tls/read", "interfaces/shard-ports/read", "memory/zset/100",
+             "lcores/uniform/set-logged/gain"]
+    script = start_script("--no-peers", *(f"^{name}$" for name in names))
+    table = script.communicate(timeout=120)[0]
+    assert script.returncode == 0, table
+    rows = saved_rows(tmp_path)
+    assert all(rows[name]["medians"]["Shrike"] > 0 for name in names)
+
+
+@pytest.fixture
+def other_host(cleanup):
+    """The name of a lab whose first link has a kernel at each end."""
+    if os.geteuid() != 0:
+        pytest.skip("making network namespaces needs root")
+    name = f"bench-test-{os.getpid()}"
+    cleanup.callback(subprocess.run, [ROOT / "scripts/lab", "down", name])
+    subprocess.run([ROOT / "scripts/lab", "up", name], check=True, capture_output=True)
+    subprocess.run(["ip", "-n", f"{name}-1", "address", "add", "198.18.1.2/24", "dev", "s0"],
+                   check=True)
+    return name
+
+
+def test_two_hosts_give_charts_that_can_be_drawn_again(start_script, other_host, tmp_path):
+    def processes_there():
+        return subprocess.check_output(["ip", "netns", "pids", f"{other_host}-1"])
+
+    script = start_script("--remote", "198.18.1.2", "--via", f"ip netns exec {other_host}-1",
+                          "--shrike", BUILD / "app/server/shrike-server", "--server-cpus",
+                          ",".join(map(str, sorted(os.sched_getaffinity(0))[:2])),
+                          "--charts", tmp_path / "first", "^remote/get-depth-16", "latency/steady",
+                          prefix=["ip", "netns", "exec", f"{other_host}-client"])
+    table = script.communicate(timeout=120)[0]
+    assert script.returncode == 0, table
+    ratio = saved_rows(tmp_path)["remote/get-depth-16"]["ratio"]
+    assert f"({ratio:.2f}x)" in (tmp_path / "first/throughput.svg").read_text()
+    wait_until(lambda: not processes_there(), "the other host to be empty")
+    assert not list((tmp_path / "temporary").iterdir())
+
+    again = start_script("--redraw", tmp_path / "bench.json", "--charts", tmp_path / "second")
+    assert again.communicate(timeout=120)[0] == table
+    for chart in ("throughput.svg", "latency.svg"):
+        assert (tmp_path / "first" / chart).read_text() == (tmp_path / "second" / chart).read_text()
 
 
 def test_an_interrupted_script_leaves_nothing_behind(start_script, tmp_path):
