@@ -5,9 +5,10 @@ import dataclasses
 import os
 import pathlib
 import socket
+import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from .links import give_to_kernel, inside, run
 from .processes import running
@@ -16,6 +17,7 @@ from .settings import ROOT, BenchError, Program
 PORT, SENTINEL_PORT = 6379, 26379
 NAME = "group"
 PATIENCE_SECONDS = 40
+BYTES = "latin-1"  # One character for each byte.
 
 
 class Connection:
@@ -34,14 +36,21 @@ class Connection:
         self._socket.sendall(command.encode() + b"\r\n")
         return self._read()
 
+    def pipeline(self, commands: Sequence[Sequence[str]]) -> list[list[str]]:
+        """Each command is a list of words."""
+        self._socket.sendall("".join(
+            f"*{len(words)}\r\n" + "".join(f"${len(word)}\r\n{word}\r\n" for word in words)
+            for words in commands).encode(BYTES))
+        return [self._read() for _ in commands]
+
     def _read(self) -> list[str]:
-        line = self._input.readline().decode().strip()
+        line = self._input.readline().decode(BYTES).strip()
         if not line or line[0] == "-":
             raise ConnectionError(line)
         if line[0] == "*":
             return [text for _ in range(int(line[1:])) for text in self._read()]
         if line[0] == "$" and line != "$-1":
-            return [self._input.read(int(line[1:]) + 2).decode()[:-2]]
+            return [self._input.read(int(line[1:]) + 2).decode(BYTES)[:-2]]
         return [line[1:]]
 
 
@@ -66,6 +75,7 @@ class Setup:
     program: Program
     settings: tuple[str, ...] = ()
     dpdk: bool = False
+    lcores: int = 1
 
 
 class Host:
@@ -74,6 +84,7 @@ class Host:
         self._setup, self._cpu = setup, cpu
         self._processes = contextlib.ExitStack()
         self._commands: list[list[object]] = []
+        self.processes: list[subprocess.Popen[str]] = []
 
     def configure(self, primary: str, down_after_ms: int) -> None:
         common = ["protected-mode no", f"dir {self.folder}"]
@@ -84,6 +95,8 @@ class Host:
                     f"sentinel failover-timeout {NAME} 5000"]
         if self.address != primary:
             node.append(f"replicaof {primary} {PORT}")
+        if self._setup.lcores > 1:
+            node.append(f"lcores (0-{self._setup.lcores - 1})@({self._cpu})")
         if self._setup.dpdk:
             node += [f"dpdk-device net_af_xdp0,iface={self.ends['server_interface']}",
                      f"dpdk-address {self.address}/24",
@@ -105,9 +118,10 @@ class Host:
 
     def start(self) -> None:
         log = self._processes.enter_context((self.folder / "output.log").open("a"))
-        for command in self._commands:
+        self.processes = [
             self._processes.enter_context(
                 running(command, self._cpu, self.ends["server_namespace"], log))
+            for command in self._commands]
 
     def kill(self) -> None:
         self._processes.close()
