@@ -1,4 +1,5 @@
 #include "cluster/cluster.h"
+#include "cluster/lossless/lossless.h"
 #include "cluster/route/route.h"
 #include "commands/commands.h"
 #include "commands/server/server.h"
@@ -40,6 +41,7 @@ static const struct feature *const features[FEATURE_COUNT] = {
 	[FEATURE_AOF] = &aof_feature,
 	[FEATURE_SENTINEL] = &sentinel_feature,
 	[FEATURE_CLUSTER] = &cluster_feature,
+	[FEATURE_LOSSLESS] = &lossless_feature,
 	[FEATURE_SERVER] = &server_feature,
 	[FEATURE_PORT] = &port_feature,
 	[FEATURE_SLOWLOG] = &slowlog_feature,
