@@ -34,11 +34,14 @@ static int64_t topology_time_ms(uint64_t monotonic_ns)
 static void read_own_data(const struct node *node, struct topology *topology)
 {
 	struct replication_progress progress = replication_progress(node);
-	bool has_data = progress.heard_ns || peer_is(topology->myself, CLUSTER_PRIMARY);
+	bool has_data = progress.has_synchronised || peer_is(topology->myself, CLUSTER_PRIMARY);
 
 	topology->data.offset = has_data ? progress.offset : 0;
-	topology->data.primary_heard_ms =
-		progress.heard_ns ? topology_time_ms(progress.heard_ns) : 0;
+	/* A node that has stood still notices a broken link late, so that moment would not do. */
+	if (progress.heard_ns)
+		topology->data.primary_heard_ms = topology_time_ms(progress.heard_ns);
+	else if (!progress.has_synchronised)
+		topology->data.primary_heard_ms = 0;
 }
 
 struct topology *cluster_lock(struct node *node)

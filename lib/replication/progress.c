@@ -26,9 +26,11 @@ int64_t replication_ping_period_s(const struct node *node)
 struct replication_progress replication_progress(const struct node *node)
 {
 	const struct link *link = &replication_of(node)->link;
+	bool up = link->state == LINK_UP;
 
 	return (struct replication_progress){
 		.offset = log_end(journal_of(node)->log).offset,
-		.heard_ns = link->state == LINK_UP ? link->heard_ns : link->down_since_ns,
+		.has_synchronised = up || link->down_since_ns,
+		.heard_ns = up ? link->heard_ns : 0,
 	};
 }

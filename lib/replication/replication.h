@@ -29,7 +29,8 @@ int64_t replication_ping_period_s(const struct node *node);
 
 struct replication_progress {
 	uint64_t offset;
-	uint64_t heard_ns; /* when the link to the present primary last worked; 0 for never */
+	bool has_synchronised; /* with the present primary, at any time */
+	uint64_t heard_ns;     /* from that primary; 0 while the link is down */
 };
 
 /* From any thread, once the node has started. */
