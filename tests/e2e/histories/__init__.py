@@ -1,0 +1,1 @@
+"""Recorded histories of concurrent clients, and a check that they are linearizable."""

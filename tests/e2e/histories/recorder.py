@@ -1,0 +1,144 @@
+"""Random clients that contend for a few keys, and note what they see and when."""
+
+import concurrent.futures
+import itertools
+import random
+import threading
+import time
+
+from resp import NULL_ARRAY, encode
+
+from .checker import Operation
+from .model import only_reads
+
+# Each of four lcores owns one of the strings.
+STRINGS = [b"s0", b"s1", b"s2", b"s3"]
+LISTS = [b"l0", b"l1", b"l2"]
+BLOCK_SECONDS = 0.002
+# An ordinary command is over before another lcore can get in its way. Some are therefore widened,
+# by repeating their arguments or by pausing between a script's calls.
+REPEATS = 60
+PAUSE = "for _ = 1, 10000 do end"
+
+
+class Author:
+    """Draws commands in the model's form. No two of them write the same value."""
+
+    def __init__(self, rng, client):
+        self.rng = rng
+        self._values = (b"%d.%d" % (client, number) for number in itertools.count())
+
+    def _pairs(self, keys):
+        return [word for key in keys for word in (key, next(self._values))]
+
+    def simple(self, repeats=1):
+        first, second = self.rng.sample(STRINGS, 2)
+        source, target = self.rng.sample(LISTS, 2)
+        return self.rng.choice([
+            lambda: ("MGET", *STRINGS),
+            lambda: ("MGET", first, second),
+            lambda: ("EXISTS", *[first, second, source] * repeats),
+            lambda: ("GETSET", *self._pairs([first])),
+            lambda: ("MSET", *self._pairs([first, second] * repeats)),
+            lambda: ("MSETNX", *self._pairs([first, second])),
+            lambda: ("DEL", first, second),
+            lambda: ("RENAME", first, second),
+            lambda: ("COPY", first, second, "REPLACE"),
+            lambda: ("LPUSH", source, next(self._values)),
+            lambda: ("LRANGE", source, 0, -1),
+            lambda: ("LMOVE", source, target, "RIGHT", "LEFT"),
+            lambda: ("BLMOVE", source, target, "RIGHT", "LEFT", BLOCK_SECONDS),
+            lambda: ("BRPOP", source, target, BLOCK_SECONDS),
+        ])()
+
+    def _script(self):
+        """Of any commands; of reads; or of one-key commands, which can run without the token."""
+        keys = self.rng.sample(STRINGS, 3)
+        return "SCRIPT", self.rng.choice([
+            [command for command in (self.simple() for _ in range(self.rng.randint(2, 4)))
+             if command[0] not in ("BLMOVE", "BRPOP")],
+            [("GET", key) for key in keys],
+            [("GET", keys[0]), ("GETSET", *self._pairs(keys[1:2])),
+             ("LPUSH", self.rng.choice(LISTS), next(self._values)), ("GET", keys[1])],
+        ])
+
+    def _transaction(self):
+        parts = [self.simple(REPEATS), self.rng.choice([self.simple, self._script])(),
+                 self.simple()]
+        return "EXEC", parts
+
+    def draw(self):
+        """One operation, or two."""
+        return self.rng.choices([
+            lambda: [self.simple(self.rng.choice([1, REPEATS]))],
+            lambda: [self._script()],
+            lambda: [self._transaction()],
+            lambda: [("WATCH", *self.rng.sample(STRINGS + LISTS, 2)), self._transaction()],
+            lambda: [("FLUSHDB",)],
+        ], weights=[60, 20, 10, 10, 1])[0]()
+
+    def _evaluation(self, script):
+        """It declares all of its keys, some of them, or none."""
+        share = self.rng.choice([1, 1, 0.5, 0])
+        keys = [key for key in STRINGS + LISTS
+                if any(key in command for command in script[1]) and self.rng.random() < share]
+        arguments = []
+
+        def name(word):
+            if word in keys:
+                return f"KEYS[{keys.index(word) + 1}]"
+            arguments.append(word)
+            return f"ARGV[{len(arguments)}]"
+
+        calls = [f"r[#r + 1] = redis.{'pcall' if verb == 'RENAME' else 'call'}"
+                 f"('{verb}', {', '.join(map(name, words))})" for verb, *words in script[1]]
+        entry = self.rng.choice(["EVAL", "EVAL_RO"]) if only_reads(script) else "EVAL"
+        return [entry, f"local r = {{}} {f' {PAUSE} '.join(calls)} return r", len(keys), *keys,
+                *arguments]
+
+    def requests(self, command):
+        """What is sent for it. The last reply is the operation's."""
+        if command[0] == "EXEC":
+            return ["MULTI", *(self.requests(part)[0] for part in command[1]), "EXEC"]
+        return [self._evaluation(command) if command[0] == "SCRIPT" else command]
+
+
+def _plain(reply):
+    if isinstance(reply, list):
+        return list(map(_plain, reply))
+    return None if reply == NULL_ARRAY else reply
+
+
+def _plan(author, length):
+    """Pipelines: their bytes, and for each operation its command and number of replies."""
+    pipelines = []
+    while length > 0:
+        commands = [command for _ in range(author.rng.choice([1, 1, 2, 4]))
+                    for command in author.draw()]
+        requests = list(map(author.requests, commands))
+        pipelines.append((b"".join(map(encode, itertools.chain(*requests))),
+                          list(zip(commands, map(len, requests)))))
+        length -= len(commands)
+    return pipelines
+
+
+def _perform(client, pipelines, start):
+    operations = []
+    start.wait()
+    for data, expected in pipelines:
+        sent = time.monotonic_ns()
+        client.send_raw(data)
+        for command, count in expected:
+            reply = [client.reply() for _ in range(count)][-1]
+            operations.append(Operation(command, _plain(reply), sent, time.monotonic_ns()))
+    return operations
+
+
+def record(clients, seed, length):
+    """Empties the server, and gives each client about that many operations."""
+    assert clients[0]("FLUSHALL") == "OK"
+    plans = [_plan(Author(random.Random(f"{seed} {number}"), number), length)
+             for number in range(len(clients))]
+    start = threading.Barrier(len(clients))
+    with concurrent.futures.ThreadPoolExecutor(len(clients)) as pool:
+        return list(pool.map(_perform, clients, plans, itertools.repeat(start)))
