@@ -105,7 +105,8 @@ static int64_t step(void *context)
 	struct guard *guard = context;
 	const struct topology *topology = guard->topology;
 
-	if (topology->now_ms >= guard->survey_ms || topology->unpublished)
+	if (topology->now_ms >= guard->survey_ms || topology->unpublished ||
+	    guard_group(topology) != guard->shard.group)
 		contacts_survey(guard);
 	deliver_to_self(guard);
 	standing_look(guard);

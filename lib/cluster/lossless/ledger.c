@@ -330,3 +330,16 @@ void ledger_visit_doubts(const struct ledger *ledger, unsigned slot,
 		if (transfer->state == TRANSFER_DOUBTED)
 			visit(context, key_of(transfer));
 }
+
+void ledger_fence(struct ledger *ledger, unsigned slot, uint64_t now, uint64_t connection)
+{
+	ledger->fences[slot].since = now;
+	ledger->fences[slot].but_for = connection;
+}
+
+bool ledger_is_fenced(const struct ledger *ledger, unsigned slot, uint64_t opened,
+		      uint64_t connection)
+{
+	return opened < ledger->promoted ||
+	       (opened < ledger->fences[slot].since && connection != ledger->fences[slot].but_for);
+}

@@ -92,16 +92,6 @@ void ledger_visit_doubts(const struct ledger *ledger, unsigned slot,
  * A MIGRATE that failed may still be on its way. Times are of any clock that never goes back, and
  * `connection` is 0 for none.
  */
-static inline void ledger_fence(struct ledger *ledger, unsigned slot, uint64_t now,
-				uint64_t connection)
-{
-	ledger->fences[slot].since = now;
-	ledger->fences[slot].but_for = connection;
-}
-
-static inline bool ledger_is_fenced(const struct ledger *ledger, unsigned slot, uint64_t opened,
-				    uint64_t connection)
-{
-	return opened < ledger->promoted ||
-	       (opened < ledger->fences[slot].since && connection != ledger->fences[slot].but_for);
-}
+void ledger_fence(struct ledger *ledger, unsigned slot, uint64_t now, uint64_t connection);
+bool ledger_is_fenced(const struct ledger *ledger, unsigned slot, uint64_t opened,
+		      uint64_t connection);
