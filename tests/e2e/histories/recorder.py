@@ -18,7 +18,7 @@ BLOCK_SECONDS = 0.002
 # An ordinary command is over before another lcore can get in its way. Some are therefore widened,
 # by repeating their arguments or by pausing between a script's calls.
 REPEATS = 60
-PAUSE = "for _ = 1, 10000 do end"
+PAUSES = [f"for _ = 1, {turns} do end" for turns in (0, 10_000, 10_000, 200_000)]
 
 
 class Author:
@@ -59,7 +59,8 @@ class Author:
              if command[0] not in ("BLMOVE", "BRPOP")],
             [("GET", key) for key in keys],
             [("GET", keys[0]), ("GETSET", *self._pairs(keys[1:2])),
-             ("LPUSH", self.rng.choice(LISTS), next(self._values)), ("GET", keys[1])],
+             ("LPUSH", self.rng.choice(LISTS), next(self._values)),
+             ("GETSET", *self._pairs(keys[1:2]))],
         ])
 
     def _transaction(self):
@@ -93,8 +94,8 @@ class Author:
         calls = [f"r[#r + 1] = redis.{'pcall' if verb == 'RENAME' else 'call'}"
                  f"('{verb}', {', '.join(map(name, words))})" for verb, *words in script[1]]
         entry = self.rng.choice(["EVAL", "EVAL_RO"]) if only_reads(script) else "EVAL"
-        return [entry, f"local r = {{}} {f' {PAUSE} '.join(calls)} return r", len(keys), *keys,
-                *arguments]
+        body = f" {self.rng.choice(PAUSES)} ".join(calls)
+        return [entry, f"local r = {{}} {body} return r", len(keys), *keys, *arguments]
 
     def requests(self, command):
         """What is sent for it. The last reply is the operation's."""
