@@ -20,6 +20,7 @@
 	"  shrike-server shrike.conf --lcores 2-5 \\\n"                                    \
 	"      --dpdk-device 0000:3b:00.0 --dpdk-address 192.0.2.5/24\n"                   \
 	"\n"                                                                               \
+	"  --check            Check the settings and this host, and say what to fix\n"     \
 	"  --sentinel         Run the sentinel agent alone, as redis-sentinel\n"           \
 	"  -h, --help         Print this\n"                                                \
 	"  --help-settings    Print every setting\n"                                       \
@@ -99,9 +100,33 @@ static int serve(struct engine *engine, struct buffer *error)
 	return persist_failure(node) ? config_refuse(error, "%s", persist_failure(node)) : 0;
 }
 
+/* Removes a flag that is not a setting, and says whether it was there. */
+static bool take_flag(const char *flag, int *count, char **arguments)
+{
+	int given = *count;
+
+	*count = 0;
+	for (int i = 0; i < given; i++)
+		if (strcmp(arguments[i], flag) != 0)
+			arguments[(*count)++] = arguments[i];
+	return *count < given;
+}
+
+static int check(struct engine *engine, struct buffer *error)
+{
+	struct buffer report = { 0 };
+	int failures = engine_check(engine, &report);
+
+	fputs(report.data, stdout);
+	fflush(stdout);
+	buffer_free(&report);
+	return failures ? config_refuse(error, "the node would not start") : 0;
+}
+
 static int run(struct engine *engine, int count, char **arguments, struct buffer *error)
 {
 	struct node *node = engine_node(engine);
+	bool only_check = take_flag("--check", &count, arguments);
 
 	process_add_settings(node->config);
 	if (count > 0 && print_help(node, arguments[0]))
@@ -112,6 +137,8 @@ static int run(struct engine *engine, int count, char **arguments, struct buffer
 	if (sentinel_is_alone(node) && node->commands.renames.len)
 		return config_refuse(error, "--sentinel cannot rename its own commands. Remove "
 					    "`rename-command`, and limit them with `user` lines.");
+	if (only_check)
+		return check(engine, error);
 	block_signals();
 	if (process_prepare(node, error) || engine_start(engine, error))
 		return -EINVAL;
