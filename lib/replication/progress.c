@@ -26,10 +26,11 @@ int64_t replication_ping_period_s(const struct node *node)
 struct replication_progress replication_progress(const struct node *node)
 {
 	const struct link *link = &replication_of(node)->link;
-	bool up = link->state == LINK_UP;
+	enum link_state state = link->state;
+	bool up = state == LINK_UP, copying = !up && state >= LINK_AWAITING;
 
 	return (struct replication_progress){
-		.offset = log_end(journal_of(node)->log).offset,
+		.offset = copying ? 0 : log_end(journal_of(node)->log).offset,
 		.has_synchronised = up || link->down_since_ns,
 		.heard_ns = up ? link->heard_ns : 0,
 	};

@@ -28,7 +28,7 @@ void replication_start_as_replica(struct node *node, struct span host, uint16_t 
 int64_t replication_ping_period_s(const struct node *node);
 
 struct replication_progress {
-	uint64_t offset;
+	uint64_t offset;       /* 0 while a full copy is on its way */
 	bool has_synchronised; /* with the present primary, at any time */
 	uint64_t heard_ns;     /* from that primary; 0 while the link is down */
 };
