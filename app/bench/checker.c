@@ -193,6 +193,27 @@ static ssize_t take_element(struct checker *checker, struct span input, uint64_t
 	return len;
 }
 
+/* Passes over an aggregate's strings of under 100 bytes, but never its last member. */
+static size_t skip_short_members(struct checker *checker, struct span input)
+{
+	const char *at = input.data, *end = at + input.len;
+	uint64_t left = checker->members_left;
+
+	for (; left > 1 && end - at >= (ptrdiff_t)sizeof("$0\r\n\r\n") && at[0] == '$'; left--) {
+		unsigned first = (unsigned)(at[1] - '0'), second = (unsigned)(at[2] - '0');
+		bool two_digits = second < 10 && first > 0;
+		const char *text = at + 4 + two_digits;
+		ptrdiff_t len = two_digits ? 10 * first + second : first;
+
+		if (first > 9 || end - text < len + 2 || memcmp(text - 2, "\r\n", 2) != 0 ||
+		    memcmp(text + len, "\r\n", 2) != 0)
+			break;
+		at = text + len + 2;
+	}
+	checker->members_left = left;
+	return at - input.data;
+}
+
 /* Returns how many bytes were whole elements, or -EPROTO. */
 static ssize_t take_elements(struct checker *checker, struct span input, uint64_t now_ns,
 			     struct buffer *error)
@@ -211,6 +232,8 @@ static ssize_t take_elements(struct checker *checker, struct span input, uint64_
 		if (len == 0)
 			break;
 		rest = span_skip(rest, len);
+		if (checker->members_left > 1)
+			rest = span_skip(rest, skip_short_members(checker, rest));
 	}
 	return (ssize_t)(input.len - rest.len);
 }

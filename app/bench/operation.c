@@ -85,7 +85,8 @@ static void add_field(struct operation *operation, enum field field, size_t widt
 
 	*piece = (struct piece){ operation->text.len - operation->pieced_len, field, width, limit };
 	operation->pieced_len = operation->text.len;
-	operation->room += piece->text_len + FIELD_BYTES_MAX;
+	operation->room += (piece->text_len < OUTBOX_REFERENCE_MIN_BYTES ? piece->text_len : 0) +
+			   FIELD_BYTES_MAX;
 }
 
 static void add_key(struct operation *operation, const struct spelling *spelling)
@@ -194,10 +195,14 @@ void operation_seal(struct operation *operation)
 	add_field(operation, FIELD_NONE, 0, 0);
 	memset(buffer_reserve(&operation->text, BLOCK_BYTES), 0, BLOCK_BYTES);
 	operation->room += BLOCK_BYTES;
+	operation->sealed =
+		blob_from((struct span){ operation->text.data, operation->text.len + BLOCK_BYTES });
 }
 
 void operation_free(struct operation *operation)
 {
+	if (operation->sealed)
+		blob_release(operation->sealed);
 	buffer_free(&operation->text);
 	buffer_free(&operation->pieces);
 }
@@ -231,15 +236,21 @@ static ALWAYS_INLINE char *write_number(char *to, uint64_t number, unsigned widt
 void operation_write(const struct operation *operation, struct outbox *out, uint64_t key,
 		     struct random *random)
 {
-	const char *text = operation->text.data;
+	const char *text = operation->sealed->data;
 	char *to = outbox_reserve(out, operation->room);
 
 	for (const struct piece *piece = (const void *)operation->pieces.data;; piece++) {
-		if (piece->text_len <= BLOCK_BYTES)
+		if (piece->text_len <= BLOCK_BYTES) {
 			memcpy(to, text, BLOCK_BYTES);
-		else
-			memcpy(to, text, piece->text_len);
-		to += piece->text_len;
+			to += piece->text_len;
+		} else if (piece->text_len < OUTBOX_REFERENCE_MIN_BYTES) {
+			to = span_copy(to, (struct span){ text, piece->text_len });
+		} else {
+			out->cursor = to;
+			outbox_append_blob(out, operation->sealed,
+					   (struct span){ text, piece->text_len });
+			to = outbox_reserve(out, operation->room);
+		}
 		text += piece->text_len;
 
 		if (piece->field == FIELD_NONE)

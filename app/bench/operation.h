@@ -41,8 +41,9 @@ struct piece {
 /* Starts zeroed. Once sealed, any lcore may use it. */
 struct operation {
 	struct buffer text, pieces;
-	size_t pieced_len; /* of `text` */
-	size_t room;	   /* that writing it may touch */
+	struct blob *sealed; /* `text`, for outboxes to refer to */
+	size_t pieced_len;   /* of `text` */
+	size_t room;	     /* that writing it may touch */
 	uint32_t command_count;
 	enum expectation expectation;
 };

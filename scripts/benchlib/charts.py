@@ -16,13 +16,16 @@ WIDTH_INCHES = 8
 STYLE = {"svg.hashsalt": "shrike", "svg.fonttype": "none", "font.size": 10,
          "axes.spines.top": False, "axes.spines.right": False}
 HEADLINE = {
-    "memif/get-depth-1": "GET, depth 1\nDPDK memif; peers on loopback",
+    "memif/get-depth-1": "GET, depth 1\nDPDK memif",
     "veth/get-depth-16": "GET, depth 16\nDPDK on a veth",
     "loopback/get-depth-64": "GET, depth 64\nkernel sockets",
     "loopback/set-depth-64": "SET, depth 64\nkernel sockets",
     **{f"remote/{command}-depth-{depth}": f"{command.upper()}, depth {depth}"
        for depth in (1, 64) for command in ("get", "set")},
 }
+LIMITED_NOTE = "* The client may be the limit."
+NOTES = {"memif/": "Against memif, the peers are on loopback sockets.",
+         "latency/": "Shrike is on DPDK and the peers on sockets, each on a veth."}
 RATE_AXIS = "Millions of requests a second"
 # File: the rows, the title, the axis, and what divides the figures.
 BAR_CHARTS = {
@@ -39,10 +42,9 @@ def _short(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
-def _save(figure: Figure, path: pathlib.Path, report: Report, note: str = "") -> None:
-    virtual = not any("remote/" in name for name in report.rows())
-    where = f"{report.machine}. " + ("One server core; virtual links. " if virtual else "")
-    figure.supxlabel(where + note, fontsize=8, color="#555555")
+def _save(figure: Figure, path: pathlib.Path, report: Report, notes: Sequence[str]) -> None:
+    where = f"{report.machine}. " + ("One server core; virtual links." if report.local else "")
+    figure.supxlabel(f"{where}\n{' '.join(notes)}".strip(), fontsize=8, color="#555555")
     figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
@@ -70,7 +72,9 @@ def _bars(path: pathlib.Path, report: Report, rows: dict[str, Result], title: st
     axes.autoscale(axis="x")
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=len(names), frameon=False)
     figure.suptitle(title, fontweight="bold")
-    _save(figure, path, report, "* The client may be the limit." * limited)
+    notes = [note for start, note in NOTES.items() if report.local
+             and any(row.name.startswith(start) for row in rows.values())]
+    _save(figure, path, report, [*notes, *[LIMITED_NOTE] * limited])
 
 
 def _ranking(path: pathlib.Path, report: Report, rows: Sequence[Result]) -> None:
@@ -85,7 +89,7 @@ def _ranking(path: pathlib.Path, report: Report, rows: Sequence[Result]) -> None
     axes.tick_params(axis="y", labelsize=7)
     axes.set(xlabel="Shrike's rate over the better peer's", ylim=(-0.7, len(ranked) - 0.3))
     figure.suptitle("Commands at depth 64", fontweight="bold")
-    _save(figure, path, report, "* The client may be the limit." * any(row[2] for row in ranked))
+    _save(figure, path, report, [LIMITED_NOTE] * any(row[2] for row in ranked))
 
 
 def draw_charts(folder: pathlib.Path, report: Report) -> None:

@@ -103,7 +103,8 @@ def begin(settings: Settings) -> Report:
     heading = (f"{machine}. Servers on CPU {cpu_list(settings.server_cpus)}, the client on CPU "
                f"{cpu_list(settings.client_cpus)}{client}; --keys {settings.keys} "
                f"--rounds {settings.rounds} --duration {settings.seconds:g}.")
-    return Report(heading, machine, [program.name for program in settings.programs])
+    return Report(heading, machine, [program.name for program in settings.programs],
+                  local=not settings.remote)
 
 
 def markdown(report: Report) -> str:
@@ -125,6 +126,7 @@ def as_json(report: Report, settings: Settings) -> str:
     return json.dumps({
         "heading": report.heading,
         "machine": report.machine,
+        "local": report.local,
         "servers": report.servers,
         "keys": settings.keys,
         "rounds": settings.rounds,
@@ -153,7 +155,7 @@ def read_json(paths: Sequence[pathlib.Path]) -> Report:
         try:
             saved = json.loads(path.read_bytes())
             headings.append(saved.get("heading") or f"{saved['machine']}.")
-            report.machine = saved["machine"]
+            report.machine, report.local = saved["machine"], saved.get("local", True)
             report.servers += [name for name in saved["servers"] if name not in report.servers]
             for section in saved["sections"]:
                 report.add(Section(section["title"], list(map(_read_result, section["rows"])),

@@ -100,6 +100,7 @@ class Report:
     heading: str = ""
     machine: str = ""  # the servers'
     servers: list[str] = dataclasses.field(default_factory=list)
+    local: bool = True  # or else the servers ran on another host
     sections: list[Section] = dataclasses.field(default_factory=list)
 
     def rows(self) -> dict[str, Result]:

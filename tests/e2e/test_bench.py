@@ -186,11 +186,15 @@ def test_an_interrupt_keeps_the_result(redis):
     ([b"-ERR two\rlines\r\n"], [], "ERR two"),
     ([b"+OK\r\n+OK\r\n"], [], "no request asked for"),
     ([b"HTTP/1.1 400\r\n"], [], "not RESP"),
+    ([b"*3\r\n$1\r\nab\r\n:1\r\n:1\r\n"], ["--command", "X"], "not RESP"),
+    ([b"*3\r\n$1\r\na\r\n-ERR inner\r\n:1\r\n"], ["--command", "X"], "ERR inner"),
+    ([b"*2\r\n$1\r\na\r\n$1\r\nb\r\n$1\r\nc\r\n"], ["--command", "X"], "no request asked for"),
     ([None], [], "closed a connection, with 1 operations unanswered"),
     ([b"+O"], ["--timeout", 0.2], "no reply for 0.2 s"),
 ])
 def test_a_wrong_or_missing_reply_fails_the_run(scripted_server, replies, flags, expected):
-    assert expected in complaint(1, scripted_server(*replies), "--set", "--connections", 1, *flags)
+    load = [] if "--command" in flags else ["--set"]
+    assert expected in complaint(1, scripted_server(*replies), *load, "--connections", 1, *flags)
 
 
 def test_a_refused_connection_names_the_address(free_port):
