@@ -188,6 +188,11 @@ static inline struct worker *node_worker_of(const struct node *node, uint64_t se
 	return node->workers[session_id % node->worker_count];
 }
 
+static inline bool node_routes_slot(const struct node *node, unsigned slot)
+{
+	return node->routed_slots[slot / 64] >> slot % 64 & 1;
+}
+
 struct slot_range {
 	unsigned first, end;
 };

@@ -251,8 +251,29 @@ static bool look_at_keys(struct survey *survey, enum ruling *ruling)
 	return true;
 }
 
+/* What the dispatcher sees for itself in a lone request: one slot, which is simply served. */
+static bool is_plain(const struct node *node, const struct transaction *transaction)
+{
+	const struct queued *queued;
+	unsigned slot = SLOT_COUNT;
+
+	STAILQ_FOREACH(queued, &transaction->commands, link) {
+		for (uint32_t i = 0; i < queued->key_count; i++) {
+			if (slot != SLOT_COUNT && slot != hash_slot(queued->keys[i].hash))
+				return false;
+			slot = hash_slot(queued->keys[i].hash);
+		}
+	}
+	return slot == SLOT_COUNT || !node_routes_slot(node, slot);
+}
+
 enum verdict route_admit(struct call *call)
 {
+	const struct transaction *transaction = transaction_about_to_run(call);
+
+	if (transaction && is_plain(call->node, transaction))
+		return VERDICT_GO;
+
 	struct survey survey = survey_of(call);
 	enum ruling ruling = judge_by_view(&survey);
 
@@ -276,6 +297,9 @@ enum verdict route_admit(struct call *call)
 
 bool route_confirm(struct call *call)
 {
+	if (call->command->one_key && !node_routes_slot(call->node, slot_of(call->argv[1])))
+		return true;
+
 	struct survey survey = survey_of(call);
 	enum ruling ruling = judge_by_view(&survey);
 
