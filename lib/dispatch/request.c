@@ -17,7 +17,7 @@ static ALWAYS_INLINE bool needs_routing(const struct call *call)
 	for (uint32_t i = 1; i < call->key_count; i++)
 		if (hash_slot(call->keys[i].hash) != slot)
 			return true;
-	return node_routes_slot(call->node, slot);
+	return node_routes_slot(call->node, slot) || call->command->flags & CMD_ASKING;
 }
 
 /* A web page can make a browser send this port an HTTP request, with commands in its body. */

@@ -1,4 +1,5 @@
 /* The commands of a cluster that concern keys and connections, and not its topology. */
+#include "cluster/lossless/lossless.h"
 #include "cluster/route/state.h"
 
 static bool is_enabled(struct call *call)
@@ -42,23 +43,33 @@ static bool is_slot(int64_t number)
 	return number >= 0 && number < SLOT_COUNT;
 }
 
-/* In open mode, so taking the slot cannot fail. */
-static const struct table *keys_of(struct call *call, unsigned slot)
+/*
+ * In open mode, so taking the slot cannot fail. `absent` gets the spans of keys that are gone, but
+ * that MIGRATE has yet to clear from the slot's target.
+ */
+static const struct table *keys_of(struct call *call, unsigned slot, struct buffer *absent)
 {
 	call_take(call, slot);
+	lossless_list_absent(call, slot, absent);
 	return &keyspace_database(call->node->keyspace, call->db)->shelves[slot].table;
 }
 
 static void count_keys(struct call *call)
 {
+	struct buffer absent = { 0 };
 	int64_t slot;
 
 	if (!is_enabled(call) || !argument_integer(call, 2, &slot))
 		return;
-	if (is_slot(slot))
-		reply_integer(call, keys_of(call, slot)->count);
-	else
+	if (!is_slot(slot)) {
 		reply_error(call, "ERR Invalid slot");
+		return;
+	}
+
+	size_t count = keys_of(call, slot, &absent)->count;
+
+	reply_integer(call, (int64_t)(count + absent.len / sizeof(struct span)));
+	buffer_free(&absent);
 }
 
 static void get_keys(struct call *call)
@@ -73,15 +84,19 @@ static void get_keys(struct call *call)
 		return;
 	}
 
-	const struct table *table = keys_of(call, slot);
+	struct buffer absent = { 0 };
+	const struct table *table = keys_of(call, slot, &absent);
 	struct table_iterator iterator = table_iterate(table);
-	size_t count = MIN((size_t)most, table->count);
+	size_t count = MIN((size_t)most, table->count + absent.len / sizeof(struct span));
 
 	reply_array(call, count);
 	for (size_t i = 0; i < count; i++) {
-		reply_bulk(call, entry_key(table_next(&iterator)));
+		reply_bulk(call, i < table->count
+					 ? entry_key(table_next(&iterator))
+					 : ((const struct span *)absent.data)[i - table->count]);
 		call_keep_alive_at(call, i);
 	}
+	buffer_free(&absent);
 }
 
 #define CONNECTION_ROW .arity = 1, .categories = ACL_CONNECTION

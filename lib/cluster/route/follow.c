@@ -1,5 +1,6 @@
 /* Keeping up with the view: the dispatcher's bits, and clients that wait on slots which have gone.
  */
+#include "cluster/lossless/lossless.h"
 #include "cluster/route/state.h"
 #include "commands/blocking/waiter.h"
 #include "commands/pubsub/directory.h"
@@ -12,7 +13,8 @@ void route_mark_slots(struct node *node)
 	for (unsigned slot = 0; slot < SLOT_COUNT; slot++) {
 		bool plain = view->up && view->owners[slot] == view->myself &&
 			     view->migrating_to[slot] == CLUSTER_NOBODY &&
-			     view->importing_from[slot] == CLUSTER_NOBODY;
+			     view->importing_from[slot] == CLUSTER_NOBODY &&
+			     !lossless_is_unsettled(node, slot);
 
 		node->routed_slots[slot / 64] |= (uint64_t)!plain << slot % 64;
 	}

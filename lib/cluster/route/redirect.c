@@ -3,8 +3,11 @@
  * settled on admission. Keys can, and so a request for a moving slot is judged again under its
  * lock.
  */
+#include "cluster/lossless/lossless.h"
 #include "cluster/route/state.h"
 #include "commands/transaction/state.h"
+#include "persist/persist.h"
+#include "replication/insync/insync.h"
 
 #define WRITES (CMD_WRITE | CMD_SCRIPT_WRITES)
 
@@ -39,14 +42,17 @@ static void note_slot(void *context, uint32_t argument, unsigned flags)
 static void note_presence(void *context, uint32_t argument, unsigned flags)
 {
 	struct survey *survey = context;
-	const struct call *call = survey->call;
+	struct call *call = survey->call;
 	struct span name = survey->argv[argument];
 	struct key key;
 
 	if (flags & KEY_NOT_KEY)
 		return;
 	key_find(&key, call->node->keyspace, call->worker->index, 0, name, hash_key(name));
-	if (key.entry && !entry_expired(key.entry, call->now_ms))
+
+	bool is_present = key.entry && !entry_expired(key.entry, call->now_ms);
+
+	if (lossless_doubts(call, name, is_present) || is_present)
 		survey->present++;
 	else
 		survey->absent++;
@@ -146,8 +152,15 @@ static enum ruling judge_by_view(const struct survey *survey)
 		return when_down;
 	if ((leaving || arriving) && strcmp(survey->call->command->name, "migrate") == 0)
 		return RULING_HERE;
+	if (!(survey->flags & CMD_ASKING) && !survey->has_channels &&
+	    lossless_is_unsettled(survey->call->node, survey->slot))
+		return RULING_UNSETTLED;
 	if (leaving)
 		return RULING_BY_KEYS;
+	if (arriving && is_asking(survey) && !(survey->flags & CMD_ASKING) &&
+	    lossless_is_returning(survey->call->node, survey->slot))
+		return lossless_settles_soon(survey->call->node, survey->slot) ? RULING_UNSETTLED
+									       : RULING_MOVED;
 	if (arriving && is_asking(survey))
 		return survey->has_many_keys ? RULING_BY_KEYS : RULING_HERE;
 	return judge_by_owner(survey, view);
@@ -173,6 +186,7 @@ void route_describe(const struct session *session, enum ruling ruling, unsigned 
 {
 	static const char *const errors[] = {
 		[RULING_TRY_AGAIN] = "TRYAGAIN Multiple keys request during rehashing of slot",
+		[RULING_UNSETTLED] = "TRYAGAIN Another node may still have keys of this slot",
 		[RULING_CROSS_SLOT] = "CROSSSLOT Keys in request don't hash to the same slot",
 		[RULING_UNSERVED] = "CLUSTERDOWN Hash slot not served",
 		[RULING_DOWN] = "CLUSTERDOWN The cluster is down",
@@ -277,10 +291,19 @@ enum verdict route_admit(struct call *call)
 	struct survey survey = survey_of(call);
 	enum ruling ruling = judge_by_view(&survey);
 
+	if (ruling == RULING_UNSETTLED && lossless_settles_soon(call->node, survey.slot))
+		return VERDICT_WAIT;
+	if (survey.flags & CMD_ASKING)
+		call->flags |= CALL_UNSETTLED;
 	if (ruling == RULING_BY_KEYS) {
 		call->flags |= CALL_UNSETTLED;
-		/* Beside a long command no slot may be taken, and no command with keys runs. */
-		if (call->worker->restricted)
+		/*
+		 * Beside a long command no slot may be taken, and no command with keys runs. Nor
+		 * does one on a node that may lack keys, which must not send their clients
+		 * elsewhere.
+		 */
+		if (call->worker->restricted || persist_is_loading(call->node) ||
+		    !insync_may_read(call))
 			return VERDICT_GO;
 		if (!look_at_keys(&survey, &ruling))
 			return VERDICT_WAIT;
@@ -297,7 +320,8 @@ enum verdict route_admit(struct call *call)
 
 bool route_confirm(struct call *call)
 {
-	if (call->command->one_key && !node_routes_slot(call->node, slot_of(call->argv[1])))
+	if (call->command->one_key && !(call->command->flags & CMD_ASKING) &&
+	    !node_routes_slot(call->node, slot_of(call->argv[1])))
 		return true;
 
 	struct survey survey = survey_of(call);
@@ -309,7 +333,8 @@ bool route_confirm(struct call *call)
 		ruling = judge_by_keys(&survey);
 	}
 	if (ruling == RULING_HERE)
-		return true;
+		return !(survey.flags & CMD_ASKING) ||
+		       lossless_accepts_transfer(call, survey.first_key);
 	if (call->flags & CALL_IN_SCRIPT)
 		refuse_in_script(call, ruling);
 	else
