@@ -235,14 +235,23 @@ static int64_t correspond(struct guard *guard, struct contact *contact)
 	return contact->is_asked ? contact->asked_ms + QUESTION_PERIOD_MS : INT64_MAX;
 }
 
+/* Once in a tick: two primaries of one shard outbid each other until the voters tell one of them.
+ */
+static void outbid_if_due(struct guard *guard)
+{
+	if (!guard->must_outbid || guard->topology->now_ms < guard->outbid_ms + TOPOLOGY_TICK_MS)
+		return;
+	guard->must_outbid = false;
+	guard->outbid_ms = guard->topology->now_ms;
+	if (guard->is_serving || (guard->outlook.is_leading && standing_hears_voters(guard)))
+		claims_outbid(guard);
+}
+
 int64_t claims_step(struct guard *guard)
 {
 	int64_t due_ms = INT64_MAX;
 
-	if (guard->must_outbid &&
-	    (guard->is_serving || (guard->outlook.is_leading && standing_hears_voters(guard))))
-		claims_outbid(guard);
-	guard->must_outbid = false;
+	outbid_if_due(guard);
 	if (guard->contested.seat && !is_open(guard, &guard->contested)) {
 		guard->contested.seat = 0;
 		guard->ops->summon(guard->host);

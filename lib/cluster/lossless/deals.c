@@ -2,8 +2,8 @@
  */
 #include "cluster/lossless/state.h"
 
-/* Longer than a tool takes between clearing a node's marks and setting them again. */
-#define RETURNING_MS 5000
+/* Longer than a tool takes between clearing a node's marks and its next step. */
+#define LINGER_MS 5000
 
 bool deals_hold_keys(const struct guard *guard, unsigned slot)
 {
@@ -55,10 +55,12 @@ static void track_slot(struct guard *guard, unsigned slot)
 {
 	const struct topology *topology = guard->topology;
 	struct ledger *ledger = &guard->ledger;
-	const struct deal *deal = ledger->deal_of[slot];
+	struct deal *deal = ledger->deal_of[slot];
 	bool is_owned = topology->owners[slot] == topology->myself;
 	unsigned returning = ledger_flags(ledger, slot) & DEAL_RETURNING;
 
+	if (deal && deal->flags & DEAL_IMPORTING)
+		deal->kept_until_ms = topology->now_ms + LINGER_MS;
 	if (topology->migrating_to[slot])
 		ledger_set_deal(ledger, slot, DEAL_MIGRATING,
 				renew_mark(guard, slot, topology->migrating_to[slot], true));
@@ -110,7 +112,7 @@ void deals_give_back(struct guard *guard, const struct contact *owner)
 		ledger_fence(ledger, slot, guard->ops->clock(guard->host), 0);
 		ledger_set_deal(ledger, slot, flags | DEAL_RETURNING,
 				flags ? ledger->deal_of[slot]->partner : owner->seat);
-		ledger->deal_of[slot]->kept_until_ms = guard->topology->now_ms + RETURNING_MS;
+		ledger->deal_of[slot]->kept_until_ms = guard->topology->now_ms + LINGER_MS;
 		ledger->deal_of[slot]->question = 0;
 	}
 }
@@ -219,6 +221,7 @@ static void inherit(struct guard *guard)
 			guard->keeps_ledger ? partner_at(guard, deal->partner) : NULL;
 
 		deal->question = 0;
+		deal->kept_until_ms = guard->topology->now_ms + LINGER_MS;
 		topology_mark(guard->topology, deal->slot,
 			      deal->flags & DEAL_MIGRATING ? partner : NULL,
 			      deal->flags & DEAL_IMPORTING ? partner : NULL);

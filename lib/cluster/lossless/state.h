@@ -101,6 +101,7 @@ struct guard {
 	uint8_t kept[SLOT_MAP_BYTES]; /* conceded slots whose keys are to stay */
 	uint64_t successor;	      /* the seat of a node that has taken this one's slots */
 	bool must_outbid, has_correspondence;
+	int64_t outbid_ms;
 	struct ledger ledger;
 };
 

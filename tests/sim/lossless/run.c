@@ -12,10 +12,28 @@ uint64_t run_roll(struct run *run, uint64_t limit)
 	return random_below(&run->world->random, limit);
 }
 
+static void describe(const struct node *node)
+{
+	const struct member_outlook *outlook = member_outlook(node->member);
+	struct buffer text = { 0 };
+
+	topology_write(topology_of(node), &text);
+	run_trace(node,
+		  "epoch %" PRIu64 ", leading %d with %" PRIu64 ", keys %x %x, deals %x %x\n%s",
+		  outlook->epoch, outlook->is_leading, outlook->member_count, node_keys(node, 0),
+		  node_keys(node, 1), ledger_flags(guard_ledger(node->guard), 0),
+		  ledger_flags(guard_ledger(node->guard), 1), text.data);
+	buffer_free(&text);
+}
+
 void run_check(struct run *run, bool holds, const char *failure)
 {
-	if (!holds && !run->failure)
-		run->failure = failure;
+	if (holds || run->failure)
+		return;
+	FOR_EACH_NODE(node, run)
+	if (node->member && run->is_verbose)
+		describe(node);
+	run->failure = failure;
 }
 
 void run_trace(const struct node *node, const char *format, ...)
@@ -202,30 +220,12 @@ static bool is_at_rest(struct world *world)
 	return shards_are_whole(run) && tool_is_done(run) && world_is_settled(world);
 }
 
-static void describe(const struct node *node)
-{
-	const struct member_outlook *outlook = member_outlook(node->member);
-	struct buffer text = { 0 };
-
-	topology_write(topology_of(node), &text);
-	run_trace(node,
-		  "epoch %" PRIu64 ", leading %d with %" PRIu64 ", keys %x %x, deals %x %x\n%s",
-		  outlook->epoch, outlook->is_leading, outlook->member_count, node_keys(node, 0),
-		  node_keys(node, 1), ledger_flags(guard_ledger(node->guard), 0),
-		  ledger_flags(guard_ledger(node->guard), 1), text.data);
-	buffer_free(&text);
-}
-
 bool run_recover(struct run *run)
 {
 	run->has_faults = run->moves_slots = false;
-	if (world_run_until(run->world, is_at_rest, RECOVERY_MS) >= 0)
-		return !run->failure;
-	FOR_EACH_NODE(node, run)
-	if (node->member)
-		describe(node);
-	run_check(run, false, "the cluster did not recover");
-	return false;
+	run_check(run, world_run_until(run->world, is_at_rest, RECOVERY_MS) >= 0,
+		  "the cluster did not recover");
+	return !run->failure;
 }
 
 bool run_faults(struct run *run)

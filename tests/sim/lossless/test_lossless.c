@@ -137,6 +137,7 @@ static void takeover_needs_no_primary_and_the_old_ones_follow(UNUSED void **stat
 	struct run *run = run_create(1, 3, 1, NODE_TIMEOUT_MS);
 
 	run->has_clients = run->expects_loss = true;
+	run->tool.due_ms = INT64_MAX;
 	for (unsigned i = 0; i < 3; i++)
 		run->world->hosts[i].side = 1;
 	world_run(run->world, 5 * NODE_TIMEOUT_MS);
