@@ -247,7 +247,7 @@ def _messages_group(keys: int) -> Group:
           for count in (1, 50))])
 
 
-def _command_table(keys: int) -> Table:
+def _command_table(keys: int, where: str) -> Table:
     groups = [_keyspace_group(keys // 4), _string_group("types/string/large", keys // 80, 4096),
               *(_string_group(f"values/{name}", max(min(keys // 4, keys * 50 // size), 8), size,
                               f"--connections={connections}", f"--depth={depth}")
@@ -255,7 +255,7 @@ def _command_table(keys: int) -> Table:
               *(_collection_group(name, keys) for name in DATA_TYPES),
               *(_sized_group(kind, size, keys) for kind in SIZED_TYPES for size in (3, 100, 1000)),
               _evicting_group(keys), _messages_group(keys)]
-    return Table("Commands on kernel sockets, at depth 64", "loopback", groups, time_share=0.5,
+    return Table(f"Commands at depth 64, {where}", "loopback", groups, time_share=0.5,
                  mean_target=MEAN_TARGET)
 
 
@@ -282,7 +282,8 @@ def _interface_table(interface: str, transport: str, keys: int) -> Table:
 
 def tables(settings: Settings) -> list[Table]:
     keys = settings.keys
-    anywhere = [_command_table(keys), _connection_table(keys)]
+    where = "between two hosts" if settings.remote else "on loopback sockets"
+    anywhere = [_command_table(keys, where), _connection_table(keys)]
     if settings.remote:
         return [_link_table("GET and SET between two hosts", "remote", settings), *anywhere]
     return [_link_table("DPDK af_xdp on a veth, kernel-socket client", "veth", settings),
