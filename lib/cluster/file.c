@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cluster/state.h"
+#include "persist/disk/file.h"
 
 #define LOCK_PERMISSIONS 0600
 
@@ -78,13 +79,50 @@ int cluster_file_open(struct cluster *cluster, struct buffer *error)
 	return 0;
 }
 
-static int write_out(struct cluster *cluster, struct span text, uint64_t written)
+static int replace_in(int folder, const char *name, struct span text, bool lasting)
 {
-	int result = config_text_save(cluster->path, text);
+	struct buffer temporary = { 0 };
+	struct draft draft;
+
+	buffer_printf(&temporary, "%s.tmp", name);
+
+	int result = draft_open(&draft, folder, temporary.data);
+
+	if (!result)
+		result = draft_append(&draft, text);
+	if (!result)
+		result = draft_sync(&draft);
+	if (!result)
+		result = draft_place(&draft, name);
+	if (!result && lasting)
+		result = file_sync(folder);
+	draft_discard(&draft);
+	buffer_free(&temporary);
+	return result;
+}
+
+/* A power cut leaves a whole file. Unless the save is `lasting`, that may be the one before. */
+static int replace(const char *path, struct span text, bool lasting)
+{
+	const char *name = strrchr(path, '/') + 1;
+	char *folder_path = mem_strdup((struct span){ path, name - path });
+	int folder = folder_open(folder_path);
+	int result = folder < 0 ? folder : replace_in(folder, name, text, lasting);
+
+	if (folder >= 0)
+		close(folder);
+	mem_free(folder_path);
+	return result;
+}
+
+static int write_out(struct cluster *cluster, struct span text, uint64_t written, bool lasting)
+{
+	int result = replace(cluster->path, text, lasting);
 	struct topology *topology = cluster_lock(cluster->node);
 
 	if (result) {
 		topology->unsaved = true;
+		topology->unsynced |= lasting;
 		cluster_unlock_quietly(cluster->node);
 	} else {
 		topology_saved(topology, written);
@@ -104,11 +142,12 @@ int cluster_file_save(struct cluster *cluster)
 	pthread_mutex_lock(&cluster->file_mutex);
 
 	struct topology *topology = cluster_lock(cluster->node);
+	bool lasting = topology->unsynced;
 	uint64_t written = topology->unsaved ? topology_write(topology, &text) : 0;
 
 	cluster_unlock_quietly(cluster->node);
 
-	int result = text.len ? write_out(cluster, buffer_span(&text), written) : 0;
+	int result = text.len ? write_out(cluster, buffer_span(&text), written, lasting) : 0;
 
 	pthread_mutex_unlock(&cluster->file_mutex);
 	buffer_free(&text);

@@ -11,10 +11,10 @@ from servers import BUILD, ROOT
 from waiting import wait_until
 
 # Some are in the lowest slots, which move first.
-KEYS = [key for number in range(30000)
-        if slot_of(key := f"key:{number}") < 10 or number < 600]
+KEYS = [key for number in range(50000)
+        if slot_of(key := f"key:{number}") < 3 or number < 600]
 # Slots move one at a time, so the test gives a node only this many.
-FEW_SLOTS = 40
+FEW_SLOTS = 9
 
 
 def assert_keys_are_home(cluster):
@@ -38,13 +38,14 @@ def leave_a_slot_half_moved(cluster):
 @pytest.mark.variants("sockets-4", "dpdk-1")
 def test_redis_cli_manages_a_cluster_with_a_password(cluster, variant):
     cluster.password = "a long random string"
-    nodes = [cluster.add_node(variant=variant, cluster_node_timeout=5000) for _ in range(6)]
+    options = {"variant": variant, "cluster_node_timeout": 5000, "cluster_ping_interval": 300}
+    nodes = [cluster.add_node(**options) for _ in range(6)]
     cluster.cli("create", *nodes, "--cluster-replicas", 1)
     cluster.settle()
     assert sorted(slot_count(node) for node in nodes) == [0, 0, 0, 5461, 5461, 5462]
     assert set(cluster.each_key(KEYS, lambda key: ["SET", key, key]).values()) == {"OK"}
 
-    added = cluster.add_node(variant=variant, cluster_node_timeout=5000)
+    added = cluster.add_node(**options)
     cluster.cli("add-node", added, nodes[0])
     cluster.settle()
     cluster.cli("reshard", nodes[0], "--cluster-from", "all", "--cluster-to", added.id,

@@ -182,7 +182,10 @@ static void save_config(struct call *call)
 {
 	if (!cluster_is_enabled(call))
 		return;
-	cluster_lock(call->node)->unsaved = true;
+
+	struct topology *topology = cluster_lock(call->node);
+
+	topology->unsaved = topology->unsynced = true;
 	cluster_unlock_quietly(call->node);
 	cluster_reply_once_saved(call, "OK");
 }

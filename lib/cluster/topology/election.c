@@ -69,7 +69,7 @@ static void schedule(struct topology *topology)
 static void ask_for_votes(struct topology *topology)
 {
 	topology->candidacy.epoch = ++topology->current_epoch;
-	topology_changed(topology);
+	topology_changed_for_good(topology);
 	logger_print(LOGGER_NOTICE, "Standing for election in epoch %" PRIu64 ", with rank %u",
 		     topology->current_epoch, topology->candidacy.rank);
 
@@ -153,7 +153,7 @@ void vote_request_receive(struct topology *topology, struct cluster_peer *candid
 	topology->voted_epoch = topology->current_epoch;
 	candidate->primary->voted_ms = topology->now_ms;
 	topology->owed_vote = candidate;
-	topology->unsaved = true;
+	topology_changed_for_good(topology);
 }
 
 void topology_saved(struct topology *topology, uint64_t written)

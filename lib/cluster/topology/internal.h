@@ -52,6 +52,12 @@ static inline void topology_changed(struct topology *topology)
 	topology->unsaved = topology->unpublished = true;
 }
 
+static inline void topology_changed_for_good(struct topology *topology)
+{
+	topology_changed(topology);
+	topology->unsynced = true;
+}
+
 static inline bool link_is_open(const struct bus_link *link)
 {
 	return link && link->state == BUS_LINK_OPEN;

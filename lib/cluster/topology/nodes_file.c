@@ -14,7 +14,7 @@ uint64_t topology_write(struct topology *topology, struct buffer *text)
 	buffer_printf(text, "vars currentEpoch %" PRIu64 " lastVoteEpoch %" PRIu64 "\n",
 		      topology->current_epoch, topology->voted_epoch);
 	mem_free(view);
-	topology->unsaved = false;
+	topology->unsaved = topology->unsynced = false;
 	return topology->voted_epoch;
 }
 

@@ -85,7 +85,7 @@ static void note_sender(struct topology *topology, struct cluster_peer *sender,
 	}
 	if (header->current_epoch > topology->current_epoch) {
 		topology->current_epoch = header->current_epoch;
-		topology_changed(topology);
+		topology_changed_for_good(topology);
 	}
 }
 

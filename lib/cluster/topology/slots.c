@@ -43,7 +43,7 @@ void topology_set_config_epoch(struct topology *topology, uint64_t epoch)
 {
 	topology->myself->node.config_epoch = epoch;
 	topology->current_epoch = MAX(topology->current_epoch, epoch);
-	topology_changed(topology);
+	topology_changed_for_good(topology);
 }
 
 bool topology_bump_epoch(struct topology *topology)

@@ -17,6 +17,7 @@ struct topology *topology_create(const struct topology_options *options, struct 
 	TAILQ_INIT(&topology->queue);
 	topology->myself = peer_add(topology, SPAN(""), CLUSTER_MYSELF | CLUSTER_PRIMARY);
 	topology->myself->node.is_shrike = true;
+	topology_changed_for_good(topology);
 	return topology;
 }
 
@@ -74,6 +75,7 @@ void topology_reset(struct topology *topology, bool hard)
 	topology->candidacy = (struct candidacy){ 0 };
 	topology->bans.len = 0;
 	topology->down_until_ms = 0;
+	topology_changed_for_good(topology);
 	if (hard) {
 		topology->current_epoch = topology->voted_epoch = myself->node.config_epoch = 0;
 		make_up_id(topology, id);

@@ -133,6 +133,7 @@ struct topology {
 	bool up;
 
 	bool unsaved;	   /* nodes.conf is out of date */
+	bool unsynced;	   /* in what a power cut must not undo: the id, an epoch or a vote */
 	bool unpublished;  /* the lcores' view is */
 	bool holds_writes; /* for a replica's CLUSTER FAILOVER */
 
@@ -183,7 +184,8 @@ void topology_destroy(struct topology *topology);
 
 /* Replaces a new topology's knowledge with that in a nodes.conf. */
 int topology_load(struct topology *topology, struct span text, struct buffer *error);
-/* Appends its nodes.conf, and clears `unsaved`. Returns what topology_saved() is to be given. */
+/* Appends its nodes.conf, and clears `unsaved` and `unsynced`. Returns what topology_saved() is to
+ * be given. */
 uint64_t topology_write(struct topology *topology, struct buffer *text);
 void topology_saved(struct topology *topology, uint64_t written);
 
