@@ -18,7 +18,9 @@ FEWEST_SAMPLES = WARM_UP_SAMPLES + 2
 
 def sample(host: Host, data_bytes: int) -> Sample:
     fields = info(host, "memory network")
-    return {"memory KiB": (int(fields["used_memory"]) - data_bytes) // 1024,
+    # The backlog is bounded by its setting, and a full copy empties it.
+    explained = data_bytes + int(fields["mem_replication_backlog"])
+    return {"memory KiB": (int(fields["used_memory"]) - explained) // 1024,
             "resident KiB": int(fields["used_memory_rss"]) // 1024,
             "mbufs": int(fields["dpdk_mbufs_in_use"]),
             "descriptors": len(os.listdir(f"/proc/{host.processes[0].pid}/fd"))}

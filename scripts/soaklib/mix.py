@@ -45,7 +45,8 @@ ZUNIONSTORE zset:{a} 2 zset:{a} zset:{b} AGGREGATE MAX
 BZPOPMIN zset:{a} zset:{b} 0.005
 GEOADD places:{a} 13.{m} 52.{n} m{m} ; GEOSEARCH places:{a} FROMLONLAT 13 52 BYRADIUS 50 km
 XADD stream:{a} MAXLEN ~ 100 * f {value} ; XRANGE stream:{a} - + COUNT 5
-EVAL "redis.pcall('xgroup', 'create', KEYS[1], 'g', 0, 'mkstream') \
+EVAL "if redis.call('exists', KEYS[1]) == 0 or #redis.call('xinfo', 'groups', KEYS[1]) == 0 then \
+      redis.call('xgroup', 'create', KEYS[1], 'g', 0, 'mkstream') end \
       local read = redis.call('xreadgroup', 'group', 'g', ARGV[1], 'streams', KEYS[1], '>') \
       return read and redis.call('xack', KEYS[1], 'g', read[1][2][1][1])" 1 stream:{a} c{b}
 EVAL "return redis.call('hset', 'hash:' .. ARGV[1], 'json', cjson.encode(ARGV))" 0 {a} {n}
