@@ -76,8 +76,8 @@ static void empty_slot(struct call *call, unsigned slot)
 static bool keeps_keys(const struct node *node, unsigned slot)
 {
 	FOR_EACH_OBSERVER(observer, cluster_of(node))
-	if (observer->keeps_keys && observer->keeps_keys(node, slot))
-		return true;
+		if (observer->keeps_keys && observer->keeps_keys(node, slot))
+			return true;
 	return false;
 }
 
@@ -120,8 +120,8 @@ void cluster_publish(struct call *call)
 		empty_lost_slots(call, old, cluster->view);
 	hold_writes(cluster, holds_writes);
 	FOR_EACH_OBSERVER(observer, cluster)
-	if (observer->view_changed)
-		observer->view_changed(call, old);
+		if (observer->view_changed)
+			observer->view_changed(call, old);
 	mem_free(old);
 }
 

@@ -99,8 +99,7 @@ void cluster_show(struct call *call,
 
 	if (call->flags & CALL_RESTART)
 		return;
-	FOR_EACH_OBSERVER(observer, cluster_of(call->node))
-	{
+	FOR_EACH_OBSERVER(observer, cluster_of(call->node)) {
 		struct cluster_view *shown =
 			observer->present ? observer->present(call, view) : NULL;
 

@@ -172,8 +172,8 @@ static void set_slot(struct call *call)
 	if (!cluster_change(call, set_slot_locked) || !read_slot(call, 2, &slot))
 		return;
 	FOR_EACH_OBSERVER(observer, cluster_of(call->node))
-	if (observer->slot_set)
-		observer->slot_set(call, slot);
+		if (observer->slot_set)
+			observer->slot_set(call, slot);
 	cluster_reply_once_saved(call, "OK");
 }
 
