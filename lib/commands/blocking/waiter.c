@@ -19,10 +19,9 @@ static void count_interest(struct call *call, const struct interest *interest, i
 {
 	const struct waiter *waiter = interest->owner;
 	struct subject *subject = interest->subject;
-	unsigned slot = interest_slot(interest);
 
-	if (waiter->destination_slot != WAITER_NO_SLOT && waiter->destination_slot != slot)
-		call->node->slots[slot].spreaders += sign;
+	if (waiter->spreads)
+		call->node->slots[interest_slot(interest)].spreaders += sign;
 	if (!waiter->needs_key)
 		return;
 	subject->tally += sign;
@@ -193,6 +192,21 @@ static void register_key(struct call *call, struct waiter *waiter, struct span n
 	count_interest(call, interest, 1);
 }
 
+static bool has_several_slots(const struct waiter *waiter)
+{
+	const struct span *keys = &waiter->argv[waiter->first_key];
+
+	if (waiter->key_count == 1 && waiter->destination_slot == WAITER_NO_SLOT)
+		return false;
+
+	unsigned first = slot_of(keys[0]);
+
+	for (uint32_t i = 1; i < waiter->key_count; i++)
+		if (slot_of(keys[i]) != first)
+			return true;
+	return waiter->destination_slot != WAITER_NO_SLOT && waiter->destination_slot != first;
+}
+
 static void block(struct call *call, const struct blocking_request *request)
 {
 	struct session *session = call->session;
@@ -208,6 +222,9 @@ static void block(struct call *call, const struct blocking_request *request)
 	waiter->session_flags = session->flags;
 	waiter->destination_slot =
 		request->destination ? slot_of(call->argv[request->destination]) : WAITER_NO_SLOT;
+	waiter->first_key = request->first_key;
+	waiter->key_count = request->key_count;
+	waiter->spreads = has_several_slots(waiter);
 	waiter->deadline_ns = deadline_after(request->timeout_ms);
 	waiter->command = call->command;
 	waiter->home = call->worker;

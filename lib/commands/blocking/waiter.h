@@ -19,7 +19,8 @@ struct waiter {
 	/* These never change. */
 	uint8_t type, protocol;
 	bool needs_key, silent;
-	uint32_t db, argc, interest_count;
+	bool spreads; /* its keys, with the destination, are in several slots */
+	uint32_t db, argc, first_key, key_count, interest_count;
 	uint32_t session_flags;	   /* as it blocked */
 	uint32_t destination_slot; /* or WAITER_NO_SLOT */
 	uint64_t deadline_ns;	   /* monotonic, or 0 */

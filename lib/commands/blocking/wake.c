@@ -37,19 +37,27 @@ void wake_on_replacing(struct call *call, unsigned db, int other)
 	registry_visit(blocking_registry(call), call, db, other, mark_replaced);
 }
 
-/* A slot that another lcore holds has nothing yet: that lcore will serve the waiter if it has. */
+/* It fails only outside open mode: when an expiry or an eviction wakes the waiter. */
 bool blocking_holds_key(const struct call *call, uint32_t argument)
 {
 	return call_try_take((struct call *)call, slot_of(call->argv[argument]));
 }
 
-/* A write that can wake a waiter with a destination in another slot is in open mode. */
-static bool take_destination(struct call *call, const struct waiter *waiter)
+/*
+ * A write that can wake a waiter with several slots is in open mode, and waits for them all. To
+ * pass over a busy key could miss an element whose arrival another client has already seen.
+ */
+static bool take_slots(struct call *call, const struct waiter *waiter)
 {
-	unsigned slot = waiter->destination_slot;
+	unsigned destination = waiter->destination_slot;
 
-	return slot == WAITER_NO_SLOT ||
-	       (call_is_open(call) ? call_take(call, slot) : call_try_take(call, slot));
+	if (!waiter->spreads || !call->node->locking)
+		return true;
+	if (!call_is_open(call))
+		return destination == WAITER_NO_SLOT || call_try_take(call, destination);
+	for (uint32_t i = 0; i < waiter->key_count; i++)
+		call_take(call, slot_of(waiter->argv[waiter->first_key + i]));
+	return destination == WAITER_NO_SLOT || call_take(call, destination);
 }
 
 struct woken_read {
@@ -83,7 +91,7 @@ static NOINLINE bool is_still_here(struct call *woken, const struct waiter *wait
 static void serve(struct call *call, struct waiter *waiter)
 {
 	/* In this order, because nothing may be waited for under a claim. */
-	if (!take_destination(call, waiter) || !waiter_claim(waiter))
+	if (!take_slots(call, waiter) || !waiter_claim(waiter))
 		return;
 
 	struct call woken = call_inner(call, waiter->command, waiter->argv, waiter->argc);
