@@ -203,6 +203,12 @@ static void reset_stats(struct node *node)
 	cluster_unlock_quietly(node);
 }
 
+static void end_transaction(struct call *call)
+{
+	cluster_lock(call->node)->in_transaction = false;
+	cluster_unlock(call->node);
+}
+
 const struct feature cluster_feature = {
 	.group = "cluster",
 	.commands = COMMAND_TABLES(cluster_membership_commands, cluster_slot_commands,
@@ -214,5 +220,6 @@ const struct feature cluster_feature = {
 	.upkeep = upkeep,
 	.admit = relay_admit,
 	.info = info,
+	.settle = end_transaction,
 	.reset_stats = reset_stats,
 };

@@ -14,8 +14,14 @@ bool cluster_change(struct call *call, void (*change)(struct call *call, struct 
 {
 	if (!cluster_is_enabled(call))
 		return false;
-	change(call, cluster_lock(call->node));
+
+	struct topology *topology = cluster_lock(call->node);
+
+	topology->in_transaction = call->outer;
+	change(call, topology);
 	cluster_unlock(call->node);
+	if (call->outer)
+		call_settle(call, FEATURE_CLUSTER);
 	if (call_failed(call))
 		return false;
 	cluster_publish(call);

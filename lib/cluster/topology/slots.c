@@ -123,7 +123,7 @@ static bool may_take(struct topology *topology, unsigned slot, struct cluster_pe
 {
 	const struct cluster_peer *owner = topology->owners[slot];
 
-	return (!topology->importing_from[slot] || topology->importing_from[slot] == claimant) &&
+	return !topology->in_transaction && (!topology->importing_from[slot] || topology->importing_from[slot] == claimant) &&
 	       (!is_defended(topology, slot) || owner->node.config_epoch < epoch) &&
 	       (owner != topology->myself || ASK_GUARD(topology, yields, true, slot, claimant));
 }
