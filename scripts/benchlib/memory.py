@@ -38,10 +38,10 @@ def _require_evictions(server: Server) -> None:
         raise BenchError("the cache never filled")
 
 
-def _shift(defrag: str, program: Program, settings: Settings) -> list[float]:
+def _shift(flags: tuple[str, ...], program: Program, settings: Settings) -> list[float]:
     limit, first, ratios = max(64 * settings.keys, 32 << 20), clients.FIRST_KEY, []
     with new_server(program, settings, "--maxmemory", limit, "--maxmemory-policy", "allkeys-lru",
-                    "--activedefrag", defrag) as server:
+                    *flags) as server:
         for value_bytes in SHIFTING_VALUE_BYTES:
             keys = limit // (value_bytes + clients.KEY_BYTES)
             clients.fill(server, settings, keys, "--first-key", first, "--value-size", value_bytes,
@@ -81,9 +81,9 @@ MEMORY = Suite("Resident bytes for an element, or for a string beyond its key an
 ])
 
 CACHING = Suite("A full cache: resident memory over maxmemory, and hit ratios", [
-    *(Measure(functools.partial(_shift, defrag),
+    *(Measure(functools.partial(_shift, flags),
               [Figure(f"cache/size-shift/{name}", "times", Target(1.2, of_ratio=False))])
-      for name, defrag in (("defaults", "no"), ("activedefrag", "yes"))),
+      for name, flags in (("defaults", ()), ("activedefrag", ("--activedefrag", "yes")))),
     *(Measure(functools.partial(_hit_ratio, f"allkeys-{policy}"),
               [Figure(f"cache/hit-ratio/{policy}", "%", Target(1), higher_is_better=True)])
       for policy in ("lru", "lfu")),
