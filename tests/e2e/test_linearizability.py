@@ -4,6 +4,7 @@ import pytest
 
 from histories.checker import NotLinearizable, Operation, check
 from histories.recorder import record
+from test_blocking import block  # noqa: F401
 
 CLIENTS = 6
 OPERATIONS_PER_CLIENT = 40
@@ -30,6 +31,18 @@ def test_histories_are_linearizable(node, request):
                             request.config.getoption("rounds") or ROUNDS)
     assert outcomes >= {(name, gave_nothing) for name in ("EXEC", "BLMOVE", "BRPOP")
                         for gave_nothing in (False, True)}
+
+
+@pytest.mark.variants("sockets-4")
+def test_a_waiter_does_not_pass_over_a_key_whose_writer_is_busy(client, block):  # noqa: F811
+    client("EVAL", "for n = 1, 1e5 do redis.call('rpush', 'long', n, n, n, n, n) end", 0)
+    pushers = [block("BLPOP go 0") for _ in range(2)]
+    for pusher in pushers:
+        pusher.send("RPUSH second later")
+    block("BLMPOP 0 1 slow LEFT COUNT 500000")
+    waiter = block("BLPOP first second 0")
+    client.pipeline(["MULTI", "RPUSH go 1 2", "RENAME long slow", "RPUSH first sooner", "EXEC"])
+    assert waiter.reply() == [b"first", b"sooner"]
 
 
 def test_the_model_explains_redis(redis):
