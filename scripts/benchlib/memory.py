@@ -44,8 +44,7 @@ def _shift(flags: tuple[str, ...], program: Program, settings: Settings) -> list
                     *flags) as server:
         for value_bytes in SHIFTING_VALUE_BYTES:
             keys = limit // (value_bytes + clients.KEY_BYTES)
-            clients.fill(server, settings, keys, "--first-key", first, "--value-size", value_bytes,
-                         "--depth", 16)
+            clients.fill(server, settings, keys, "--first-key", first, "--value-size", value_bytes)
             first += keys
             time.sleep(2 * settings.seconds)
             ratios.append(server.resident_bytes() / limit)

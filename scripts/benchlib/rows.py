@@ -289,5 +289,5 @@ def tables(settings: Settings) -> list[Table]:
     return [_link_table("DPDK af_xdp on a veth, kernel-socket client", "veth", settings),
             _link_table("Sockets on loopback", "loopback", settings), _memif_table(keys), *anywhere,
             *(_interface_table(interface, "loopback", keys)
-              for interface in ("resp3", "tls", "aof", "cluster", "shard-ports")),
+              for interface in ("resp3", "tls", "aof", "plain", "cluster", "shard-ports")),
             *(_interface_table(interface, "veth", keys) for interface in ("plain", "tls"))]
