@@ -20,6 +20,11 @@ int insync_replica_count(const struct node *node)
 
 static void insync_poll(struct call *call)
 {
+	if (call->node->clustered) {
+		reply_error(call, "ERR A cluster's voters are its primaries");
+		return;
+	}
+
 	struct member *member = insync_enter(call->worker);
 	struct buffer reply = { 0 };
 
@@ -198,7 +203,9 @@ static int start(struct node *node, struct buffer *error)
 	pthread_mutex_init(&state->mutex, NULL);
 	state->node = node;
 	state->saver = background_start("epoch");
-	make_member(state, state->saved_epoch, state->expects_voters || state->is_marked);
+	/* A cluster's epoch does not bind a node that now runs alone. */
+	make_member(state, state->saved_group && !node->clustered ? 0 : state->saved_epoch,
+		    state->expects_voters || state->is_marked);
 	state->is_new = state->voter_wait_ms && state->ack == REPLICA_ACK_SYNC;
 	node_listen(node, FEATURE_INSYNC, HOOKS_ADMIT, state->is_new);
 	insync_refresh(node->workers[LINK_LCORE]);
