@@ -148,6 +148,7 @@ int cluster_prepare(struct node *node, struct buffer *error)
 		return -EINVAL;
 	}
 	cluster->view = topology_view(cluster->topology);
+	memcpy(cluster->filled_slots, cluster->topology->myself->slots, SLOT_MAP_BYTES);
 
 	const struct cluster_node *primary = cluster_followed(cluster->view);
 

@@ -2,6 +2,7 @@
 #include "cluster/state.h"
 #include "commands/connection/connection.h"
 #include "persist/journal.h"
+#include "persist/persist.h"
 #include "replication/replication.h"
 
 const struct cluster_node *cluster_followed(const struct cluster_view *view)
@@ -81,13 +82,24 @@ static bool keeps_keys(const struct node *node, unsigned slot)
 	return false;
 }
 
-static void empty_lost_slots(struct call *call, const struct cluster_view *old,
-			     const struct cluster_view *view)
+/* A load may still bring keys of a lost slot, so that waits for a publication after its end. */
+static void empty_lost_slots(struct call *call, const struct cluster_view *view)
 {
-	for (unsigned slot = 0; slot < SLOT_COUNT; slot++)
-		if (old->owners[slot] == old->myself && view->owners[slot] != view->myself &&
-		    view->owners[slot] != CLUSTER_NOBODY && !keeps_keys(call->node, slot))
+	const struct node *node = call->node;
+	uint8_t *filled = cluster_of(node)->filled_slots;
+
+	if (!node->is_replica && persist_is_loading(node))
+		return;
+	for (unsigned slot = 0; slot < SLOT_COUNT; slot++) {
+		bool is_owned = view->owners[slot] == view->myself;
+
+		if (is_owned == slot_map_has(filled, slot))
+			continue;
+		slot_map_set(filled, slot, is_owned);
+		if (!is_owned && !node->is_replica && view->owners[slot] != CLUSTER_NOBODY &&
+		    !keeps_keys(node, slot))
 			empty_slot(call, slot);
+	}
 }
 
 /* The offset that the topology reads next is final. */
@@ -116,8 +128,7 @@ void cluster_publish(struct call *call)
 	cluster_unlock_quietly(node);
 	if (role_may_change)
 		take_role(call, cluster->view);
-	if (!node->is_replica)
-		empty_lost_slots(call, old, cluster->view);
+	empty_lost_slots(call, cluster->view);
 	hold_writes(cluster, holds_writes);
 	FOR_EACH_OBSERVER(observer, cluster)
 		if (observer->view_changed)

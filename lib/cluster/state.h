@@ -28,6 +28,8 @@ struct cluster {
 
 	/* These change only while the other lcores are frozen. */
 	struct cluster_view *view;
+	uint8_t filled_slots[SLOT_MAP_BYTES]; /* its own, and lost ones that are yet to be emptied
+					       */
 	bool holds_writes;
 
 	pthread_mutex_t mutex;

@@ -71,6 +71,7 @@ static int start(struct node *node, UNUSED struct buffer *error)
 static void account_for_loaded_keys(struct node *node)
 {
 	const struct database *database = keyspace_peek(node->keyspace, 0);
+	const struct cluster_view *view = cluster_view(node);
 	struct topology *topology = cluster_lock(node);
 	unsigned claimed = 0, foreign = 0;
 
@@ -78,7 +79,8 @@ static void account_for_loaded_keys(struct node *node)
 		struct cluster_peer *owner = topology->owners[slot];
 
 		if (topology->myself->node.flags & CLUSTER_REPLICA || owner == topology->myself ||
-		    topology->importing_from[slot] || !shelf_glance(&database->shelves[slot]).count)
+		    view->owners[slot] == view->myself || topology->importing_from[slot] ||
+		    !shelf_glance(&database->shelves[slot]).count)
 			continue;
 		if (owner)
 			topology_mark(topology, slot, NULL, owner);
@@ -104,8 +106,17 @@ static uint64_t upkeep(struct worker *worker)
 		return UINT64_MAX;
 	if (persist_is_loading(worker->node))
 		return worker->now_ns + LOAD_POLL_NS;
-	account_for_loaded_keys(worker->node);
-	return UINT64_MAX;
+
+	struct call call = call_begin(worker);
+	bool has_node = call_take_node(&call, CMD_FREEZE);
+
+	if (has_node) {
+		/* This empties the slots that were lost during the load. */
+		cluster_publish(&call);
+		account_for_loaded_keys(worker->node);
+	}
+	call_end(&call);
+	return has_node ? UINT64_MAX : worker->now_ns + LOAD_POLL_NS;
 }
 
 const struct feature route_feature = {

@@ -131,17 +131,17 @@ static void tell_of(const struct topology *topology, const struct cluster_peer *
 
 static bool is_worth_telling(const struct cluster_peer *peer, const struct cluster_peer *listener)
 {
-	return peer != listener &&
-	       !peer_is(peer, CLUSTER_MYSELF | CLUSTER_HANDSHAKE | CLUSTER_NO_ADDRESS);
+	return peer != listener && !peer_is(peer, CLUSTER_MYSELF | CLUSTER_HANDSHAKE);
 }
 
 static bool may_be_sampled(const struct cluster_peer *peer, const struct cluster_peer *listener)
 {
-	return is_worth_telling(peer, listener) && !peer_is(peer, CLUSTER_SUSPECTED) &&
+	return is_worth_telling(peer, listener) &&
+	       !peer_is(peer, CLUSTER_SUSPECTED | CLUSTER_NO_ADDRESS) &&
 	       (peer->link || peer->node.slot_count);
 }
 
-/* Every suspect, and an even sample of the rest. */
+/* Every suspect, even one whose address another node has taken, and an even sample of the rest. */
 static void choose_rumours(struct topology *topology, const struct cluster_peer *listener,
 			   struct buffer *rumours)
 {
