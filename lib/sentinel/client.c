@@ -91,7 +91,10 @@ static void execute(struct client *client, const struct span *argv, uint32_t arg
 	client->argc = argc;
 	client->command = command;
 	client->active_ms = agent->now_ms;
-	if (!command)
+	/* A web page can make a browser send an HTTP request, with commands in its body. */
+	if (!command && (span_is(argv[0], "post") || span_is(argv[0], "host:")))
+		client_close(client);
+	else if (!command)
 		refuse_unknown(client);
 	else if (!command_takes(command, argc))
 		put_error(client, "ERR wrong number of arguments for '%s' command", command->name);
