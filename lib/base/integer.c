@@ -42,16 +42,18 @@ static unsigned count_digits(uint64_t value)
 	return digits + (value >= 10) + (value >= 100) + (value >= 1000);
 }
 
+#define TENS(t) t "0" t "1" t "2" t "3" t "4" t "5" t "6" t "7" t "8" t "9"
+
 char *integer_write_long(char *to, uint64_t value)
 {
+	static const char pairs[] = TENS("0") TENS("1") TENS("2") TENS("3") TENS("4") TENS("5")
+		TENS("6") TENS("7") TENS("8") TENS("9");
 	char *end = to + count_digits(value);
 	char *at = end;
 
 	for (; value >= 10; value /= 100) {
-		unsigned pair = value % 100;
-
-		*--at = (char)('0' + pair % 10);
-		*--at = (char)('0' + pair / 10);
+		at -= 2;
+		memcpy(at, pairs + value % 100 * 2, 2);
 	}
 	if (at != to)
 		*to = (char)('0' + value);

@@ -21,34 +21,59 @@ static bool in_range(long double value)
 	return !isnan(value) && !(errno == ERANGE && (isinf(value) || value == 0));
 }
 
+#define DECIMALS_MAX 19
+#define EXACT_DIGITS_MAX (UINT64_C(1) << 53)
+
+static uint64_t scale_of(size_t decimals)
+{
+	static const double scales[DECIMALS_MAX + 1] = { 1e0,  1e1,  1e2,  1e3,	 1e4,  1e5,  1e6,
+							 1e7,  1e8,  1e9,  1e10, 1e11, 1e12, 1e13,
+							 1e14, 1e15, 1e16, 1e17, 1e18, 1e19 };
+
+	return (uint64_t)scales[decimals];
+}
+
 /*
- * Plain decimals. Where the digits and the power of ten are both exact as doubles, their quotient
- * is correctly rounded; so is the conversion of a whole number.
+ * A quotient of exact operands is correctly rounded. Digits too many for a double are exact as a
+ * long double, and rounding that again goes wrong only if it lies midway between two doubles.
  */
+static bool divide(uint64_t digits, uint64_t scale, double *value)
+{
+	if (digits <= EXACT_DIGITS_MAX) {
+		*value = (double)digits / (double)scale;
+		return true;
+	}
+
+	long double quotient = (long double)digits / scale;
+
+	*value = (double)quotient;
+	return (load_u64(&quotient) & 0x7ff) != 0x400;
+}
+
+/* Digits with perhaps a point. False also for some that are valid. */
 static bool parse_plain(struct span text, double *value)
 {
-	static const double scales[] = { 1e0,  1e1,  1e2,  1e3,	 1e4,  1e5,  1e6,  1e7,	 1e8, 1e9,
-					 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18 };
 	bool negative = text.len && text.data[0] == '-';
 	size_t decimals = 0;
 	uint64_t digits = 0;
 
 	text = span_skip(text, negative);
-	if (text.len == 0 || text.len > COUNT_OF(scales))
+	if (text.len == 0)
 		return false;
 	for (size_t i = 0; i < text.len; i++) {
 		unsigned digit = (uint8_t)text.data[i] - '0';
 
-		if (LIKELY(digit <= 9))
+		if (LIKELY(digit <= 9 && digits < UINT64_MAX / 10 && i < REAL_TEXT_MAX))
 			digits = digits * 10 + digit;
 		else if (text.data[i] == '.' && !decimals && i + 1 < text.len)
 			decimals = text.len - 1 - i;
 		else
 			return false;
 	}
-	if (decimals && digits > UINT64_C(1) << 53)
+	if (!decimals)
+		*value = (double)digits;
+	else if (decimals > DECIMALS_MAX || !divide(digits, scale_of(decimals), value))
 		return false;
-	*value = decimals ? (double)digits / scales[decimals] : (double)digits;
 	if (negative)
 		*value = -*value;
 	return true;
@@ -170,9 +195,24 @@ static struct decimal cut_digits(uint64_t upper, int point, uint64_t width, uint
 	return result;
 }
 
+static struct decimal without_zeroes(struct decimal number)
+{
+	while (number.exponent < 0 && number.digits % 10 == 0)
+		number = (struct decimal){ number.digits / 10, number.exponent + 1 };
+	return number;
+}
+
 /* The value is finite and above zero. */
 static struct decimal to_decimal(double value)
 {
+	/* Thousandths are never so near a midpoint between doubles that Grisu2 would miss them. */
+	if (value < 1e9) {
+		int64_t thousandths = (int64_t)(value * 1000 + 0.5);
+
+		if ((double)thousandths / 1000 == value)
+			return without_zeroes((struct decimal){ thousandths, -3 });
+	}
+
 	uint64_t raw = load_u64(&value), hidden = UINT64_C(1) << 52, fraction = raw & (hidden - 1);
 	int biased = (int)(raw >> 52);
 	uint64_t bits = biased ? fraction | hidden : fraction;
@@ -214,6 +254,13 @@ static char *write_with_point(char *to, struct span digits, int whole)
 	return span_copy(to, span_skip(digits, whole));
 }
 
+/* The same, or after a point and zeroes if none of them is whole. */
+static char *write_fraction(char *to, struct span digits, int whole)
+{
+	return whole > 0 ? write_with_point(to, digits, whole)
+			 : span_copy(write_zeroes(span_copy(to, SPAN("0.")), -whole), digits);
+}
+
 static char *write_decimal(char *to, struct decimal number)
 {
 	char text[INTEGER_TEXT_MAX];
@@ -223,9 +270,7 @@ static char *write_decimal(char *to, struct decimal number)
 	if (number.exponent >= 0 && number.exponent < 8)
 		return write_zeroes(span_copy(to, digits), number.exponent);
 	if (number.exponent < 0 && (number.exponent > -7 || magnitude < 4))
-		return whole > 0
-			       ? write_with_point(to, digits, whole)
-			       : span_copy(write_zeroes(span_copy(to, SPAN("0.")), -whole), digits);
+		return write_fraction(to, digits, whole);
 	to = span_copy(write_with_point(to, digits, 1), whole > 0 ? SPAN("e+") : SPAN("e-"));
 	return integer_write_unsigned(to, magnitude);
 }
@@ -243,6 +288,42 @@ struct span real_text(char text[REAL_TEXT_MAX], double value)
 	text[0] = '-';
 	return (struct span){ text,
 			      write_decimal(text + (value < 0), to_decimal(fabs(value))) - text };
+}
+
+/* Exactly rounded to 17 digits, with ties to even. The value is from 0.001 to 2^52. */
+static struct decimal to_full_decimal(double value)
+{
+	uint64_t raw = load_u64(&value), hidden = UINT64_C(1) << 52;
+	int point = 1075 - (int)(raw >> 52);
+	/* The right number, or one too few. */
+	int decimals = 16 - (int)floor((53 - point) * (M_LN2 / M_LN10));
+	unsigned __int128 scaled =
+		(unsigned __int128)((raw & (hidden - 1)) | hidden) * scale_of(decimals);
+
+	if (scaled >> point < scale_of(16)) {
+		scaled *= 10;
+		decimals++;
+	}
+	scaled += (UINT64_C(1) << (point - 1)) - 1 + (scaled >> point & 1);
+	return without_zeroes((struct decimal){ scaled >> point, -decimals });
+}
+
+struct span real_text_in_full(char text[REAL_TEXT_MAX], double value)
+{
+	char room[INTEGER_TEXT_MAX];
+
+	if (fabs(value) < 0x1p53 && value == trunc(value))
+		return real_text(text, value);
+	if (!(fabs(value) >= 0.001 && fabs(value) < 0x1p52))
+		return (struct span){ text, snprintf(text, REAL_TEXT_MAX, "%.17g", value) };
+
+	struct decimal number = to_full_decimal(fabs(value));
+	struct span digits = integer_text(room, (int64_t)number.digits);
+
+	text[0] = '-';
+	return (struct span){ text, write_fraction(text + (value < 0), digits,
+						   (int)digits.len + number.exponent) -
+					    text };
 }
 
 struct span long_real_text(char text[LONG_REAL_TEXT_MAX], long double value)

@@ -14,6 +14,8 @@ bool real_parse_leniently(struct span text, double *value);
 
 /* Short text that reads back as the same double, or "nan". It need not be in `text`. */
 struct span real_text(char text[REAL_TEXT_MAX], double value);
+/* As printf's "%.17g" gives it. */
+struct span real_text_in_full(char text[REAL_TEXT_MAX], double value);
 
 /* A finite value with up to 17 decimals and no exponent, as INCRBYFLOAT stores it. */
 struct span long_real_text(char text[LONG_REAL_TEXT_MAX], long double value);

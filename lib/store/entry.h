@@ -66,7 +66,12 @@ struct object_ops {
 	size_t (*memory)(const struct object *object);
 	/* Passes some of its cells to cell_compact(), as table_relocate() would. May be NULL. */
 	uint64_t (*compact)(struct object *object, uint64_t cursor, uint64_t *moves);
+	/* For a type whose blocks are large: about how many there are to free. May be NULL. */
+	size_t (*blocks)(const struct object *object);
 };
+
+/* Freeing fewer blocks than this is quicker than handing them to another thread. */
+#define OBJECT_REAP_BLOCKS_MIN 64
 
 static inline size_t entry_lengths_size(const struct entry *entry)
 {

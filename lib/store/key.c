@@ -4,6 +4,8 @@
 
 /* Freeing an object of about this size takes as long as handing it to the reaper. */
 #define REAP_MIN_BYTES (32 * KIB)
+/* However few its blocks are, freeing this much may call the kernel. */
+#define REAP_ALWAYS_BYTES MIB
 /* Keeps the census's sum of expiry times from overflowing. */
 #define CENSUS_EXPIRY_MAX_S (INT64_C(1) << 33)
 
@@ -65,7 +67,8 @@ static void release_object(struct object *object, struct keyspace *keyspace)
 	size_t bytes = keyspace ? object->ops->memory(object) : 0;
 
 	object_set_traits(object, object->traits, false);
-	if (bytes < REAP_MIN_BYTES) {
+	if (bytes < REAP_MIN_BYTES || (bytes < REAP_ALWAYS_BYTES && object->ops->blocks &&
+				       object->ops->blocks(object) < OBJECT_REAP_BLOCKS_MIN)) {
 		object->ops->destroy(object);
 		return;
 	}
