@@ -106,7 +106,7 @@ struct setting {
 /*
  * A directive that a file may hold many times, such as `user`; CONFIG GET and SET do not know it.
  * `parse` runs for each line. `format` appends, for CONFIG REWRITE, each line's words (without the
- * name, and through config_append_word()) and a '\n'.
+ * name, and through config_append_word()) and a '\n'. Without `format`, the lines are left alone.
  */
 #define SETTING_REPEATED(name, field, ...) \
 	SETTING_ROW(SETTING_KIND_REPEATED, name, offsetof(SETTINGS_OWNER, field), __VA_ARGS__)

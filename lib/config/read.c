@@ -1,4 +1,5 @@
 /* Settings from files and from the command line. */
+#include <ctype.h>
 #include <glob.h>
 #include <stdlib.h>
 
@@ -6,6 +7,7 @@
 #include "resp/resp.h"
 
 #define INCLUDE_DEPTH_MAX 16
+#define COMMENT_MISPLACED "a comment needs a line of its own"
 
 /* Where a directive came from. */
 struct source {
@@ -37,6 +39,15 @@ static int fail(const struct source *source, struct span directive, struct span 
 	return config_refuse(source->error, "%.*s", SPAN_ARGS(reason, KIB));
 }
 
+/* Only a guess at why a line was refused: a value may begin with the same mark. */
+static bool has_comment(const struct span *words, uint32_t count)
+{
+	for (uint32_t i = 2; i < count; i++)
+		if (words[i].data[0] == '#')
+			return true;
+	return false;
+}
+
 static int read_include(const struct source *source, const struct span *words, uint32_t count)
 {
 	struct source parent = *source;
@@ -44,7 +55,9 @@ static int read_include(const struct source *source, const struct span *words, u
 	int status = 0;
 
 	if (count != 2)
-		return fail(source, words[0], SPAN("wrong number of arguments"));
+		return fail(source, words[0],
+			    has_comment(words, count) ? SPAN(COMMENT_MISPLACED)
+						      : SPAN("wrong number of arguments"));
 	if (++parent.depth > INCLUDE_DEPTH_MAX)
 		return fail(source, words[0],
 			    SPAN("nested too deeply; does a file include itself?"));
@@ -57,6 +70,19 @@ static int read_include(const struct source *source, const struct span *words, u
 	return status;
 }
 
+/* In "requirepass=secret" the value is part of the first word, and must not be shown. */
+static int fail_unknown(const struct source *source, struct span word)
+{
+	struct span name = { word.data, 0 };
+
+	while (isalnum((unsigned char)word.data[name.len]) || word.data[name.len] == '-')
+		name.len++;
+	if (name.len < word.len && word.data[name.len] != '_' &&
+	    config_entry_find(source->config, name))
+		return fail(source, name, SPAN("put a plain space between the name and its value"));
+	return fail(source, word, SPAN("no such setting"));
+}
+
 static int read_directive(const struct source *source, const struct span *words, uint32_t count)
 {
 	if (span_is(words[0], "include"))
@@ -66,13 +92,14 @@ static int read_directive(const struct source *source, const struct span *words,
 	struct buffer reason = { 0 };
 
 	if (!entry)
-		return fail(source, words[0], SPAN("no such setting"));
+		return fail_unknown(source, words[0]);
 	entry->included |= source->depth > 0;
 
 	int status = config_entry_read(entry, words + 1, count - 1, &reason);
 
 	if (status)
-		fail(source, words[0], buffer_span(&reason));
+		fail(source, words[0],
+		     has_comment(words, count) ? SPAN(COMMENT_MISPLACED) : buffer_span(&reason));
 	buffer_free(&reason);
 	return status;
 }

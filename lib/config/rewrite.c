@@ -37,6 +37,10 @@ struct config_draft *config_draft(const struct config *config)
 	struct buffer settings = { 0 };
 
 	TAILQ_FOREACH(entry, &config->entries, link) {
+		/* A copy of a line from an included file or a flag would be read twice. */
+		if (entry->row->kind == SETTING_KIND_REPEATED && !entry->row->format)
+			continue;
+
 		struct noted *noted = (struct noted *)buffer_extend(&settings, sizeof(*noted));
 
 		*noted = (struct noted){ entry };

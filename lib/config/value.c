@@ -199,8 +199,6 @@ int config_entry_read(struct config_entry *entry, const struct span *words, uint
 
 		return status ? status : check_fixed(entry, error);
 	}
-	if (count > 1 && words[1].data[0] == '#')
-		return config_refuse(error, "a comment needs a line of its own");
 	if (count != 1)
 		return config_refuse(error, "wrong number of arguments");
 	return config_entry_parse(entry, words[0], error);

@@ -22,14 +22,6 @@ static int parse_line(void *field, const struct span *words, uint32_t count,
 	return 0;
 }
 
-static void format_lines(const void *field, struct buffer *out)
-{
-	struct config_line line;
-
-	for (struct span rest = buffer_span(field); config_text_next(&rest, &line);)
-		buffer_append(out, span_skip(line.whole, strlen("sentinel ")));
-}
-
 static void release_lines(void *field)
 {
 	buffer_free(field);
@@ -39,7 +31,7 @@ static void release_lines(void *field)
 static const struct setting settings[] = {
 	SETTING_REPEATED(
 		"sentinel", lines, .flags = SETTING_SECRET, .parse = parse_line,
-		.format = format_lines, .release = release_lines,
+		.release = release_lines,
 		.help = "A line of a sentinel.conf; `sentinel monitor` starts the embedded "
 			"agent, and a bare `--sentinel` runs the agent alone"),
 	SETTING_INT("sentinel-port", port, .max = UINT16_MAX, .flags = SETTING_STARTUP_ONLY,

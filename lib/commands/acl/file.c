@@ -95,12 +95,27 @@ static int read_file(const struct acl *acl, struct span text, struct buffer *use
 	return status;
 }
 
+/* CONFIG REWRITE repeats, in the main file, the users of included files and of flags. */
+static void forget_earlier(struct buffer *users, struct span name)
+{
+	struct buffer earlier = { 0 };
+
+	if (!users_find(users, name))
+		return;
+	logger_print(LOGGER_WARNING, "User '%.*s' has several `user` lines: only the last counts",
+		     SPAN_ARGS(name, SHOWN_BYTES_MAX));
+	users_move(users, name, &earlier);
+	users_free(&earlier);
+}
+
 static int read_declared(const struct acl *acl, struct buffer *users, struct buffer *error)
 {
 	struct buffer line = { 0 };
 	int status = 0;
 
 	FOR_EACH_IN(const struct term, word, &acl->declared) {
+		if (!line.len)
+			forget_earlier(users, word->text);
 		add_word(&line, word->text);
 		if (!status && word->tag) {
 			status = declare(acl, users, &line, error);
