@@ -162,6 +162,8 @@ static void open_tunnel(struct tunnel *tunnel)
 	counter_add(&layer->counters.handshakes_resumed, SSL_session_reused(tunnel->ssl));
 	if (certificate && tunnel->user_field == TLS_USER_COMMON_NAME)
 		tunnel->user = common_name(certificate);
+	/* An error left in the thread's queue would be blamed on the next stream that reads. */
+	openssl_take_reason();
 	tunnel_enter(tunnel, TUNNEL_OPEN);
 	tunnel->carrier->ops->pause(tunnel->carrier, tunnel->paused);
 	tunnel_want_send(tunnel);

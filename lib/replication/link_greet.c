@@ -82,6 +82,10 @@ static void read_greeting_reply(struct link *link, struct span line)
 
 	link->awaited &= link->awaited - 1;
 	if (step == STEP_AUTH && !agreed) {
+		/* A server that does not know AUTH quotes the arguments. */
+		const char *quote = memchr(line.data, '\'', line.len);
+
+		line.len = quote ? (size_t)(quote - line.data) : line.len;
 		link_fail(link, "it refuses masterauth: %.*s", SPAN_ARGS(line, KIB));
 		return;
 	}
