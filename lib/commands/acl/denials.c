@@ -1,6 +1,7 @@
 /* ACL LOG: recent refusals, with repeats counted in one entry. */
 #include "commands/acl/users.h"
 #include "commands/connection/connection.h"
+#include "commands/queue.h"
 
 /* A refusal joins a like one among this many of the newest, unless that one is this old. */
 #define GROUPED_ENTRIES_MAX 10
@@ -26,10 +27,11 @@ static void entry_free(struct denial_entry *entry)
 
 static void trim(struct denial_log *log, int64_t most)
 {
-	struct denial_entry *oldest = TAILQ_LAST(&log->entries, denial_entries);
+	struct denial_entry *oldest = QUEUE_LAST(&log->entries, struct denial_entry, link);
 
 	for (; log->count > most; log->count--) {
-		struct denial_entry *newer = TAILQ_PREV(oldest, denial_entries, link);
+		struct denial_entry *newer =
+			QUEUE_BEFORE(&log->entries, oldest, struct denial_entry, link);
 
 		TAILQ_REMOVE(&log->entries, oldest, link);
 		entry_free(oldest);

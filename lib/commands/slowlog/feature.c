@@ -6,6 +6,7 @@
 #include "commands/acl/acl.h"
 #include "commands/commands.h"
 #include "commands/connection/connection.h"
+#include "commands/queue.h"
 
 #define SHOWN_BY_DEFAULT 10
 
@@ -31,10 +32,11 @@ static struct slowlog *slowlog_of(const struct node *node)
 
 static void trim(struct slowlog *log, int64_t most)
 {
-	struct slow_entry *oldest = TAILQ_LAST(&log->entries, slow_entries);
+	struct slow_entry *oldest = QUEUE_LAST(&log->entries, struct slow_entry, link);
 
 	for (; log->count > most; log->count--) {
-		struct slow_entry *newer = TAILQ_PREV(oldest, slow_entries, link);
+		struct slow_entry *newer =
+			QUEUE_BEFORE(&log->entries, oldest, struct slow_entry, link);
 
 		TAILQ_REMOVE(&log->entries, oldest, link);
 		buffer_free(&oldest->texts);
