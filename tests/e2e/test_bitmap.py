@@ -44,6 +44,11 @@ def test_bitop_on_sources_of_different_lengths(client):
                                  "ONE": (a ^ b ^ c) & ~(a & b & c)}.items():
             assert client.pipeline([f"BITOP {operator} result a b c", "GET result"]) == \
                 [size, result.to_bytes(size)], operator
+        for operator in "AND", "OR", "XOR", "ONE":
+            assert client.pipeline([f"BITOP {operator} result a", "GET result"])[1] == sources[0]
+        once = (a ^ b ^ c) & ~(a & b & c)
+        assert client.pipeline(["BITOP ONE result a b c b", "GET result"])[1] == \
+            (once & ~b).to_bytes(size)
         assert client.pipeline(["BITOP NOT a a", "GET a"])[1] == bytes(~n & 255 for n in sources[0])
 
 

@@ -155,12 +155,28 @@ static void find_bit(struct call *call)
 		reply_integer(call, position_of(bit, entry, bounds, call->argc > 4));
 }
 
-#define READS_BITS .categories = ACL_BITMAP, .keys = { KEY_AT(1, KEY_RO | KEY_ACCESS) }
+/* The second argument of BITCOUNT and BITPOS is no bit offset, but a wrong guess does no harm. */
+static bool prefetch_bit(const void *entry, const struct span *argv, uint32_t argc,
+			 unsigned round UNUSED)
+{
+	uint64_t offset;
+
+	if (((const struct entry *)entry)->form != FORM_BLOB)
+		return false;
+	prefetch_line(entry_blob(entry));
+	if (argc > 2 && integer_parse_unsigned(argv[2], &offset))
+		prefetch_line((const void *)((uintptr_t)entry_blob(entry)->data + offset / 8));
+	return false;
+}
+
+#define READS_BITS                                          \
+	.prefetch = prefetch_bit, .categories = ACL_BITMAP, \
+	.keys = { KEY_AT(1, KEY_RO | KEY_ACCESS) }
 
 const struct command bitmap_bit_commands[] = {
 	{ "setbit", set_bit, .arity = 4, .flags = CMD_WRITE | CMD_DENY_OOM,
 	  .categories = ACL_BITMAP, .keys = { KEY_AT(1, KEY_RW | KEY_ACCESS | KEY_UPDATE) },
-	  .syntax = "key offset value",
+	  .prefetch = prefetch_bit, .syntax = "key offset value",
 	  .summary = "Writes one bit of a string, and answers with the old one." },
 	{ "getbit", get_bit, .arity = 3, .flags = CMD_READ | CMD_FAST, READS_BITS,
 	  .syntax = "key offset", .summary = "Reads one bit of a string." },

@@ -7,31 +7,42 @@
 __attribute__((target("avx512f,avx512vpopcntdq"))) static uint64_t count_blocks(const char *data,
 										size_t blocks)
 {
-	__m512i sums = _mm512_setzero_si512();
+	const __m512i *front = (const __m512i *)data, *back = front + blocks / 2;
+	__m512i front_sums = _mm512_setzero_si512(), back_sums = front_sums;
 
-	for (size_t i = 0; i < blocks; i++) {
-		__m512i block = _mm512_loadu_si512(data + i * BLOCK_BYTES);
-
-		sums = _mm512_add_epi64(sums, _mm512_popcnt_epi64(block));
+	/* Two streams keep more cache misses in flight than one. */
+#pragma GCC unroll 2
+	for (size_t i = 0; i < blocks / 2; i++) {
+		front_sums += _mm512_popcnt_epi64(front[i]);
+		back_sums += _mm512_popcnt_epi64(back[i]);
 	}
-	return _mm512_reduce_add_epi64(sums);
+	if (blocks % 2)
+		back_sums += _mm512_popcnt_epi64(front[blocks - 1]);
+	return _mm512_reduce_add_epi64(front_sums + back_sums);
 }
 
-static uint64_t count_bytes(const char *data, size_t len)
+static uint64_t count_words(const char *data, size_t len)
 {
 	uint64_t count = 0;
 	size_t at = 0;
 
-	if (len >= BLOCK_BYTES && __builtin_cpu_supports("avx512vpopcntdq")) {
-		count = count_blocks(data, len / BLOCK_BYTES);
-		at = len - len % BLOCK_BYTES;
-	}
 #pragma GCC unroll 4
 	for (size_t words_end = len - len % 8; at < words_end; at += 8)
 		count += __builtin_popcountll(load_u64(data + at));
 	for (; at < len; at++)
 		count += __builtin_popcount((uint8_t)data[at]);
 	return count;
+}
+
+static uint64_t count_bytes(const char *data, size_t len)
+{
+	if (len < 4 * BLOCK_BYTES || !__builtin_cpu_supports("avx512vpopcntdq"))
+		return count_words(data, len);
+
+	size_t head = -(uintptr_t)data % BLOCK_BYTES, tail = (len - head) % BLOCK_BYTES;
+
+	return count_words(data, head) + count_blocks(data + head, (len - head) / BLOCK_BYTES) +
+	       count_words(data + len - tail, tail);
 }
 
 /* How many bits of the byte that holds `position` come before it and are set. */
@@ -115,96 +126,4 @@ void bits_put(char *bytes, uint64_t offset, unsigned width, uint64_t value)
 	bits = (bits & ~mask) | ((window)value << shift & mask);
 	for (size_t at = end; at-- > offset / 8; bits >>= 8)
 		bytes[at] = (char)bits;
-}
-
-#define LANES (BLOCK_BYTES / sizeof(__m128i))
-
-static ALWAYS_INLINE const char *block_at(struct span source, size_t at, char padded[BLOCK_BYTES])
-{
-	if (LIKELY(at + BLOCK_BYTES <= source.len))
-		return source.data + at;
-	memset(padded, 0, BLOCK_BYTES);
-	if (at < source.len)
-		memcpy(padded, source.data + at, source.len - at);
-	return padded;
-}
-
-/* What is known about one lane of the sources after the first. */
-struct tally {
-	__m128i all, any, odd, several;
-};
-
-static ALWAYS_INLINE __m128i apply(enum bit_operator operation, __m128i first, struct tally others)
-{
-	switch (operation) {
-	case BITS_AND:
-		return first & others.all;
-	case BITS_OR:
-		return first | others.any;
-	case BITS_XOR:
-		return first ^ others.odd;
-	case BITS_NOT:
-		return ~first;
-	case BITS_DIFF:
-		return first & ~others.any;
-	case BITS_DIFF1:
-		return ~first & others.any;
-	case BITS_ANDOR:
-		return first & others.any;
-	default:
-		return (first ^ others.any) & ~others.several;
-	}
-}
-
-/* Inlined once for each operator, which leaves only the tallies that the operator uses. */
-static ALWAYS_INLINE void combine(char *to, size_t len, enum bit_operator operation,
-				  const struct span *sources, size_t count)
-{
-	for (size_t at = 0; at < len; at += BLOCK_BYTES) {
-		char padded[BLOCK_BYTES];
-		struct tally others[LANES];
-		__m128i result[LANES];
-		const char *block;
-
-		for (unsigned lane = 0; lane < LANES; lane++)
-			others[lane] = (struct tally){ .all = _mm_set1_epi8(-1) };
-		for (size_t i = 1; i < count; i++) {
-			block = block_at(sources[i], at, padded);
-			for (unsigned lane = 0; lane < LANES; lane++) {
-				__m128i bits = load_lane(block, lane);
-
-				others[lane].several |= others[lane].any & bits;
-				others[lane].all &= bits;
-				others[lane].any |= bits;
-				others[lane].odd ^= bits;
-			}
-		}
-		block = block_at(sources[0], at, padded);
-		for (unsigned lane = 0; lane < LANES; lane++)
-			result[lane] = apply(operation, load_lane(block, lane), others[lane]);
-		if (LIKELY(len - at >= BLOCK_BYTES))
-			memcpy(to + at, result, BLOCK_BYTES);
-		else
-			memcpy(to + at, result, len - at);
-	}
-}
-
-void bits_combine(char *to, size_t len, enum bit_operator operation, const struct span *sources,
-		  size_t count)
-{
-#define COMBINE_CASE(constant)                              \
-	case constant:                                      \
-		combine(to, len, constant, sources, count); \
-		break
-
-	switch (operation) {
-		COMBINE_CASE(BITS_AND);
-		COMBINE_CASE(BITS_OR);
-		COMBINE_CASE(BITS_XOR);
-		COMBINE_CASE(BITS_NOT);
-		COMBINE_CASE(BITS_DIFF);
-		COMBINE_CASE(BITS_DIFF1);
-		COMBINE_CASE(BITS_ANDOR);
-		COMBINE_CASE(BITS_ONE);
-	}
 }

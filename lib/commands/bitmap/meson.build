@@ -1,1 +1,1 @@
-command_sources += files('bit.c', 'bitfield.c', 'bitop.c', 'bits.c', 'feature.c')
+command_sources += files('bit.c', 'bitfield.c', 'bitop.c', 'bits.c', 'combine.c', 'feature.c')

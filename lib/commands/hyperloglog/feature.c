@@ -149,7 +149,7 @@ static int start(struct node *node, UNUSED struct buffer *error)
 {
 	struct hll_options *options = node->state[FEATURE_HYPERLOGLOG];
 
-	options->simd = __builtin_cpu_supports("avx2");
+	options->simd = hll_best_simd();
 	return 0;
 }
 

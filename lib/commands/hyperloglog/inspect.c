@@ -63,7 +63,7 @@ static void choose_simd(struct call *call)
 		reply_error(call, "ERR Argument must be ON or OFF");
 		return;
 	}
-	hll_options(call)->simd = on && __builtin_cpu_supports("avx2");
+	hll_options(call)->simd = on ? hll_best_simd() : HLL_SCALAR;
 	reply_status(call, hll_options(call)->simd ? "enabled" : "disabled");
 }
 

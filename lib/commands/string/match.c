@@ -1,6 +1,6 @@
 /* Comparing a string with a value or a digest, for compare-and-set and compare-and-delete. */
 #include <strings.h>
-#include <xxhash.h>
+#include <xxh_x86dispatch.h>
 
 #include "commands/string/strings.h"
 
@@ -9,7 +9,7 @@
 /* Clients work out digests for themselves, so this must be XXH3 with no seed. */
 static struct span digest_of(char text[DIGEST_DIGITS], struct span value)
 {
-	uint64_t hash = XXH3_64bits(value.data, value.len);
+	uint64_t hash = XXH3_64bits_dispatch(value.data, value.len);
 
 	for (unsigned i = DIGEST_DIGITS; i-- > 0; hash >>= 4)
 		text[i] = "0123456789abcdef"[hash & 15];

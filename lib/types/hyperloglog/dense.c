@@ -4,9 +4,30 @@
 
 /* A vector holds 32 registers, which pack into 24 bytes. */
 #define VECTOR_REGISTERS 32
-#define PACKED_BYTES 24
+#define PACKED_BYTES ((size_t)24)
 
 #define AVX2 __attribute__((target("avx2")))
+#define AVX512 __attribute__((target("avx512bw,avx512vbmi")))
+#define WIDE_PACKED_MASK ((UINT64_C(1) << 2 * PACKED_BYTES) - 1)
+
+/* Each word gets the six bytes of eight registers, and then each register a byte of it. */
+AVX512 static void gather_wide_vectors(const char *packed, struct hll_registers *registers)
+{
+	const __m512i shifts = _mm512_set1_epi64(0x2a241e18120c0600);
+	const __m512i spread =
+		_mm512_setr_epi64(0, 6, 12, 18, 24, 30, 36, 42) * 0x0101010101010101 +
+		0x0706050403020100;
+	__m512i *to = (__m512i *)registers->values;
+
+#pragma GCC unroll 4
+	for (size_t i = 0; i < HLL_REGISTERS / sizeof(*to); i++, packed += 2 * PACKED_BYTES) {
+		__m512i bytes = _mm512_maskz_loadu_epi8(WIDE_PACKED_MASK, packed);
+		__m512i words = _mm512_permutexvar_epi8(spread, bytes);
+
+		to[i] = _mm512_max_epu8(to[i], _mm512_multishift_epi64_epi8(shifts, words) &
+						       _mm512_set1_epi8(DENSE_MASK));
+	}
+}
 
 AVX2 static void gather_vectors(const char *packed, struct hll_registers *registers)
 {
@@ -29,10 +50,11 @@ AVX2 static void gather_vectors(const char *packed, struct hll_registers *regist
 	}
 }
 
-void dense_gather(const char *value, struct hll_registers *registers, bool simd)
+void dense_gather(const char *value, struct hll_registers *registers, enum hll_simd simd)
 {
 	if (simd) {
-		gather_vectors(value + HLL_HEADER_BYTES, registers);
+		(simd == HLL_AVX512 ? gather_wide_vectors
+				    : gather_vectors)(value + HLL_HEADER_BYTES, registers);
 		return;
 	}
 #pragma GCC unroll 4
@@ -59,7 +81,7 @@ AVX2 static void pack_vectors(char *packed, const struct hll_registers *register
 	}
 }
 
-void dense_pack(char *value, const struct hll_registers *registers, bool simd)
+void dense_pack(char *value, const struct hll_registers *registers, enum hll_simd simd)
 {
 	char *packed = value + HLL_HEADER_BYTES;
 

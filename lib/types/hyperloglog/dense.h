@@ -30,5 +30,5 @@ static inline void dense_set(char *value, unsigned index, unsigned rank)
 	store_u32(word, (load_u32(word) & ~(DENSE_MASK << shift)) | rank << shift);
 }
 
-void dense_gather(const char *value, struct hll_registers *registers, bool simd);
-void dense_pack(char *value, const struct hll_registers *registers, bool simd);
+void dense_gather(const char *value, struct hll_registers *registers, enum hll_simd simd);
+void dense_pack(char *value, const struct hll_registers *registers, enum hll_simd simd);

@@ -102,7 +102,7 @@ static void mark_stale(struct key *key)
 		hll_set_cache(key, cache | HLL_CACHE_STALE);
 }
 
-static void write_dense(struct key *key, const struct hll_registers *registers, bool simd)
+static void write_dense(struct key *key, const struct hll_registers *registers, enum hll_simd simd)
 {
 	char *value = key_edit_string(key, HLL_DENSE_BYTES);
 

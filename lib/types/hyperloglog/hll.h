@@ -21,14 +21,28 @@ enum hll_encoding {
 	HLL_SPARSE
 };
 
+enum hll_simd {
+	HLL_SCALAR,
+	HLL_AVX2,
+	HLL_AVX512
+};
+
+/* The widest that this CPU has. */
+static inline enum hll_simd hll_best_simd(void)
+{
+	if (__builtin_cpu_supports("avx512vbmi"))
+		return HLL_AVX512;
+	return __builtin_cpu_supports("avx2") ? HLL_AVX2 : HLL_SCALAR;
+}
+
 struct hll_options {
 	int64_t sparse_bytes_max; /* with the header */
-	bool simd;		  /* only where the CPU has AVX2 */
+	enum hll_simd simd;
 };
 
 /* The registers, a byte each. */
 struct hll_registers {
-	_Alignas(32) uint8_t values[HLL_REGISTERS];
+	_Alignas(CACHE_LINE_BYTES) uint8_t values[HLL_REGISTERS];
 };
 
 /* Checks the header and the length. The rest of this file needs a value that has passed. */

@@ -1,0 +1,3 @@
+c_tests += {
+  'dense': { 'sources': files('test_dense.c'), 'dependencies': [types] },
+}
