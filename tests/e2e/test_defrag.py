@@ -13,6 +13,8 @@ KINDS = {
     "set": (lambda name: ["SADD", "k", name], lambda name: ["SREM", "k", name]),
     "timed-hash": (lambda name: ["HSETEX", "k", "EX", 1000, "FIELDS", 1, name, "v"],
                    lambda name: ["HDEL", "k", name]),
+    "list": (lambda name: ["RPUSH", name[-8:], name, name[:100]],
+             lambda name: ["DEL", name[-8:]]),
     "zset": (lambda name: ["ZADD", "k", 0, name], lambda name: ["ZREM", "k", name]),
 }
 

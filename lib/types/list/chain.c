@@ -1,7 +1,6 @@
 #include "types/list/chain.h"
 
-/* Freeing fewer chunks than this is quicker than handing them to another thread. */
-#define CUT_RETURNS_CHUNKS_MIN 64
+#define COMPACTED_CHUNKS_MAX 16
 
 static const struct object_ops chain_ops;
 
@@ -118,7 +117,27 @@ static size_t memory(const struct object *object)
 	return sizeof(*chain) + place_count(chain) * sizeof(struct chunk) + chain->chunk_bytes;
 }
 
-static const struct object_ops chain_ops = { destroy, copy, memory };
+static uint64_t compact(struct object *object, uint64_t cursor, uint64_t *moves)
+{
+	struct chain *chain = CONTAINER_OF(object, struct chain, object);
+	uint64_t end = MIN(cursor + COMPACTED_CHUNKS_MAX, chain->chunk_count);
+
+	for (; cursor < end; cursor++) {
+		struct chunk *chunk = &chain->chunks[cursor];
+		char *data = cell_compact(chunk->data, chunk->capacity);
+
+		*moves += data != chunk->data;
+		chunk->data = data;
+	}
+	return end < chain->chunk_count ? end : 0;
+}
+
+static size_t blocks(const struct object *object)
+{
+	return CONTAINER_OF(object, struct chain, object)->chunk_count;
+}
+
+static const struct object_ops chain_ops = { destroy, copy, memory, compact, blocks };
 
 struct chain *chain_create(struct pack pack, struct list_limit limit)
 {
@@ -180,7 +199,10 @@ static bool stretch(struct chain *chain, struct chunk *chunk, enum list_end end,
 	if (!limit_allows(limit, needed, chunk->count + 1))
 		return false;
 
-	size_t capacity = MIN(chunk_capacity_for(needed + needed / 8), limit.bytes);
+	/* A list that only grows needs no more than the next size. A queue needs room to slide in.
+	 */
+	bool slides = chunk_room(chunk, !end);
+	size_t capacity = MIN(chunk_capacity_for(needed + (slides ? needed / 8 : 0)), limit.bytes);
 
 	if (capacity <= chunk->capacity && chunk->capacity - needed < needed / 16)
 		return false;
@@ -201,7 +223,9 @@ struct chunk *chain_make_room(struct chain *chain, enum list_end end, size_t siz
 			return full;
 		chain_shrink(chain, full);
 		start = full->start + (end == LIST_LEFT ? 0 : full->count);
-		expected = MIN(chain->chunk_bytes / 8, chunk_used(full));
+		/* A queue, which has room at its other end, will surely fill the new chunk. */
+		expected = chain->chunk_bytes / (chunk_room(chain_end(chain, !end), !end) ? 8 : 64);
+		expected = MIN(expected, chunk_used(full));
 		expected = MIN(expected, limit.bytes - CHUNK_MARGIN_BYTES);
 	}
 	chain->outgrown |= chain->chunk_count || !limit_allows(limit, size, 1);
@@ -228,7 +252,7 @@ struct chain *chain_cut(struct chain *chain, enum list_end end, size_t count)
 
 	size_t at = end == LIST_LEFT ? 0 : chain->chunk_count - taken;
 
-	if (taken >= CUT_RETURNS_CHUNKS_MIN) {
+	if (taken >= OBJECT_REAP_BLOCKS_MIN) {
 		cut = allocate(taken);
 		open_places(cut, 0, taken);
 		memcpy(cut->chunks, chain->chunks + at, taken * sizeof(struct chunk));

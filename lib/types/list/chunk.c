@@ -3,7 +3,7 @@
 void chunk_lay_out(struct chunk *chunk, size_t capacity, size_t left_room)
 {
 	size_t used = chunk_used(chunk), head = CHUNK_MARGIN_BYTES + left_room;
-	char *data = capacity == chunk->capacity ? chunk->data : mem_alloc(capacity);
+	char *data = capacity == chunk->capacity ? chunk->data : cell_alloc(capacity);
 
 	ASSERT(capacity <= UINT32_MAX);
 	if (used)
@@ -20,14 +20,14 @@ void chunk_shrink(struct chunk *chunk)
 {
 	size_t capacity = chunk_capacity_for(chunk_used(chunk));
 
-	if (capacity < chunk->capacity - chunk->capacity / 8)
+	if (capacity < chunk->capacity - chunk->capacity / 32)
 		chunk_lay_out(chunk, capacity, 0);
 }
 
 void chunk_free(struct chunk *chunk)
 {
 	if (chunk->data)
-		mem_free_sized(chunk->data, chunk->capacity);
+		cell_free(chunk->data, chunk->capacity);
 }
 
 static void reserve_right(struct chunk *chunk, size_t bytes)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/cell.h"
 #include "types/pack/pack.h"
 
 /* No element begins before this offset, because pack readers look behind an item. */
@@ -131,7 +132,7 @@ static inline void chunk_trim(struct chunk *chunk, enum list_end end, size_t cou
 /* The capacity that holds this many bytes of elements, and wastes none of its allocation. */
 static inline size_t chunk_capacity_for(size_t bytes)
 {
-	return mem_rounded(CHUNK_MARGIN_BYTES + bytes);
+	return cell_rounded(CHUNK_MARGIN_BYTES + bytes);
 }
 
 /* Moves the elements to memory of this capacity, with `left_room` free bytes before them. */
