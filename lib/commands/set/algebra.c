@@ -9,6 +9,7 @@
 #define SEARCHED_SETS_MAX 4
 /* A search for one integer takes as long as passing about this many. */
 #define ZIPPED_PER_SEARCH 6
+#define ZIP_BATCH 64
 
 enum output {
 	OUTPUT_REPLY,
@@ -22,7 +23,9 @@ struct operation {
 	struct members *sets;
 	size_t set_count;
 	size_t found, limit;
-	struct texts kept; /* for OUTPUT_STORE */
+	/* For OUTPUT_STORE, the result is in one of these. The integers ascend. */
+	struct texts kept;
+	struct buffer kept_integers;
 };
 
 typedef void operator_fn(struct operation *operation);
@@ -104,35 +107,70 @@ static bool suits_zipping(const struct operation *operation, size_t most)
 	       most * ZIPPED_PER_SEARCH >= total_size(operation->sets, operation->set_count);
 }
 
+static void emit_integers(struct operation *operation, const int64_t *values, size_t count)
+{
+	operation->found += count;
+	for (size_t i = 0; operation->output == OUTPUT_REPLY && i < count; i++)
+		reply_integer_as_bulk(operation->call, values[i]);
+	if (operation->output == OUTPUT_STORE && count)
+		buffer_append(&operation->kept_integers,
+			      (struct span){ (const char *)values, count * sizeof(*values) });
+}
+
+/* Passes the least integer that any of the sets has left, and returns a bit for each that had it.
+ */
+static ALWAYS_INLINE unsigned take_least(struct members *sets, size_t count, int64_t *least)
+{
+	int64_t heads[SEARCHED_SETS_MAX];
+	unsigned holders = 0;
+
+	*least = INT64_MAX;
+	for (size_t i = 0; i < count; i++) {
+		heads[i] = sets[i].first == sets[i].end
+				   ? INT64_MAX
+				   : members_integer(sets[i].first, sets[i].width);
+		*least = MIN(*least, heads[i]);
+	}
+	for (size_t i = 0; i < count; i++) {
+		size_t holds = (heads[i] == *least) & (sets[i].first != sets[i].end);
+
+		sets[i].first += -holds & sets[i].width;
+		holders |= holds << i;
+	}
+	return holders;
+}
+
+static ALWAYS_INLINE void zip(struct operation *operation, size_t set_count,
+			      unsigned wanted_holders)
+{
+	struct members sets[SEARCHED_SETS_MAX] = { 0 };
+	int64_t values[ZIP_BATCH];
+
+	for (size_t i = 0; i < set_count; i++)
+		sets[i] = operation->sets[i];
+	for (size_t step = 0, holders = 1; holders; call_keep_alive_at(operation->call, step++)) {
+		size_t count = 0;
+
+		for (size_t i = 0; i < ZIP_BATCH; i++) {
+			holders = wanted_holders && sets[0].first == sets[0].end
+					  ? 0
+					  : take_least(sets, set_count, &values[count]);
+			if (!holders)
+				break;
+			count += !wanted_holders | (holders == wanted_holders);
+		}
+		emit_integers(operation, values, count);
+	}
+}
+
 /* Emits, in order, the integers that just these sets hold, a bit for each; with 0, all of them. */
 static void zip_integers(struct operation *operation, unsigned wanted_holders)
 {
-	struct members *sets = operation->sets;
-	char digits[INTEGER_TEXT_MAX];
-
-	for (size_t step = 0;; call_keep_alive_at(operation->call, step++)) {
-		int64_t least = INT64_MAX;
-		unsigned holders = 0;
-
-		for (size_t i = 0; i < operation->set_count; i++) {
-			if (sets[i].first == sets[i].end)
-				continue;
-
-			int64_t value = members_integer(sets[i].first, sets[i].width);
-
-			holders = (value < least ? 0 : holders) | (unsigned)(value <= least) << i;
-			least = MIN(least, value);
-		}
-		if (!holders || (wanted_holders && sets[0].first == sets[0].end))
-			return;
-		for (size_t i = 0; i < operation->set_count; i++)
-			sets[i].first += (size_t)(holders >> i & 1) * sets[i].width;
-		if (!wanted_holders || holders == wanted_holders) {
-			struct span name = integer_text(digits, least);
-
-			emit(operation, &name, 1);
-		}
-	}
+	/* A known number of sets fits in registers. */
+	if (operation->set_count == 2)
+		zip(operation, 2, wanted_holders);
+	else
+		zip(operation, operation->set_count, wanted_holders);
 }
 
 static int compare_sizes(const void *a, const void *b)
@@ -220,20 +258,34 @@ static void subtract(struct operation *operation)
 	discard(operation->call, &merged);
 }
 
-static void store(struct call *call, const struct texts *names)
+static void build_result(const struct operation *operation, struct key *result)
 {
-	const char *cursor = names->bytes.data;
+	const int64_t *integers = (const int64_t *)operation->kept_integers.data;
+	const struct member_limits *limits = set_limits(operation->call);
+	const char *cursor = operation->kept.bytes.data;
+	char digits[INTEGER_TEXT_MAX];
+
+	if (integers && set_create_integers(result, integers, operation->found, limits))
+		return;
+	set_reserve(result, operation->found, limits);
+	for (size_t i = 0; i < operation->found; call_keep_alive_at(operation->call, i++))
+		set_add_new(result,
+			    integers ? integer_text(digits, integers[i]) : texts_next(&cursor),
+			    limits);
+}
+
+static void store(const struct operation *operation)
+{
+	struct call *call = operation->call;
 	struct key result = { 0 }, destination;
 
 	call_open(call, &destination, 1, TYPE_ANY, OPEN_WRITE);
-	if (!names->count) {
+	if (!operation->found) {
 		if (destination.entry)
 			call_delete(call, &destination);
 		return;
 	}
-	set_reserve(&result, names->count, set_limits(call));
-	for (size_t i = 0; i < names->count; call_keep_alive_at(call, i++))
-		set_add_new(&result, texts_next(&cursor), set_limits(call));
+	build_result(operation, &result);
 
 	enum type old_type = key_type(&destination);
 
@@ -255,8 +307,9 @@ static void compute(struct operation *operation, operator_fn *combine)
 	}
 	combine(operation);
 	if (operation->output == OUTPUT_STORE)
-		store(call, &operation->kept);
+		store(operation);
 	buffer_free(&operation->kept.bytes);
+	buffer_free(&operation->kept_integers);
 	reply_integer(call, (int64_t)MIN(operation->found, operation->limit));
 }
 

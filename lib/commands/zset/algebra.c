@@ -4,6 +4,7 @@
 
 #include "commands/zset/family.h"
 #include "types/set/set.h"
+#include "types/zset/finder.h"
 
 enum operation {
 	UNION,
@@ -29,6 +30,7 @@ struct operand {
 	size_t length;
 	double weight;
 	uint32_t order;
+	struct zset_finder finder;
 };
 
 struct job {
@@ -44,38 +46,69 @@ struct job {
 	struct zset_draft draft;
 };
 
+/* Members of one input, taken together so that their cache misses in the others overlap. */
+struct batch {
+	size_t count;
+	struct span names[MEMBERS_BATCH];
+	double scores[MEMBERS_BATCH];
+	char digits[MEMBERS_BATCH][INTEGER_TEXT_MAX];
+};
+
+_Static_assert(MEMBERS_BATCH <= ZSET_FINDER_BATCH, "a batch is looked up in either type");
+
 /* Returns whether to go on. */
-typedef bool visit_fn(struct job *job, const struct operand *input, struct span name, double score);
+typedef bool visit_fn(struct job *job, const struct operand *input, struct batch *batch);
 
 static bool is_plain_set(const struct operand *input)
 {
 	return input->entry && input->entry->type == TYPE_SET;
 }
 
-static ALWAYS_INLINE void visit_all(struct job *job, const struct operand *input, visit_fn *visit)
+static void visit_all(struct job *job, const struct operand *input, visit_fn *visit)
 {
-	if (is_plain_set(input)) {
-		struct members_iterator iterator = members_iterate(members_of(input->entry));
-		struct member member;
+	bool plain = is_plain_set(input);
+	struct members_iterator set = members_iterate(members_of(plain ? input->entry : NULL));
+	struct zset_iterator zset;
+	struct batch batch;
 
-		while (members_next(&iterator, &member) && visit(job, input, member.name, 1))
-			call_keep_alive_at(job->call, job->steps++);
-	} else {
-		struct zset_iterator iterator;
+	zset_iterate_all(&zset, plain ? NULL : input->entry);
+	for (size_t left = input->length; left;) {
+		batch.count = MIN(left, MEMBERS_BATCH);
+		left -= batch.count;
+		for (size_t i = 0; i < batch.count; i++) {
+			if (zset_next(&zset)) {
+				batch.names[i] = zset_mark_name(zset_mark(&zset), batch.digits[i]);
+				batch.scores[i] = zset.score;
+			} else {
+				const char *at = members_step(&set);
 
-		zset_iterate_all(&iterator, input->entry);
-		while (zset_next(&iterator) &&
-		       visit(job, input, zset_name(&iterator), iterator.score))
+				ASSERT(at);
+				batch.names[i] = members_name(&set.members, at, batch.digits[i]);
+				batch.scores[i] = 1;
+			}
 			call_keep_alive_at(job->call, job->steps++);
+		}
+		if (!visit(job, input, &batch))
+			return;
 	}
 }
 
-static bool look_up(struct job *job, const struct operand *input, struct span name, double *score)
+/* The score of a name that is absent is NaN. */
+static void look_up(struct job *job, struct operand *input, const struct batch *batch,
+		    double *scores)
 {
 	call_keep_alive_at(job->call, job->steps++);
-	*score = 1;
-	return is_plain_set(input) ? set_contains(input->entry, name)
-				   : zset_score(input->entry, name, score);
+	if (!is_plain_set(input)) {
+		zset_finder_find(&input->finder, batch->names, batch->count, scores);
+		return;
+	}
+
+	struct members set = members_of(input->entry);
+	const char *found[MEMBERS_BATCH];
+
+	members_find_batch(&set, batch->names, batch->count, 1, found);
+	for (size_t i = 0; i < batch->count; i++)
+		scores[i] = found[i] ? 1 : NAN;
 }
 
 static double nan_to_zero(double value)
@@ -97,39 +130,61 @@ static double combine(const struct job *job, double total, double score)
 	return nan_to_zero(total + score);
 }
 
-static bool unite(struct job *job, const struct operand *input, struct span name, double score)
+static bool unite(struct job *job, const struct operand *input, struct batch *batch)
 {
-	double weighed = nan_to_zero(weigh(job, input, score));
-	double *total = zset_draft_find_or_add(&job->draft, name, weighed);
+	for (size_t i = 0; i < batch->count; i++) {
+		double weighed = nan_to_zero(weigh(job, input, batch->scores[i]));
+		double *total = zset_draft_find_or_add(&job->draft, batch->names[i], weighed);
 
-	if (total)
-		*total = combine(job, *total, weighed);
-	return true;
-}
-
-static bool intersect(struct job *job, const struct operand *input, struct span name, double score)
-{
-	double total = nan_to_zero(weigh(job, input, score));
-
-	for (uint32_t i = 1; i < job->input_count; i++) {
-		if (!look_up(job, &job->inputs[i], name, &score))
-			return true;
-		total = combine(job, total, weigh(job, &job->inputs[i], score));
+		if (total)
+			*total = combine(job, *total, weighed);
 	}
-	if (job->outcome == COUNTED)
-		return ++job->found != job->limit;
-	zset_draft_add(&job->draft, name, total);
 	return true;
 }
 
-static bool subtract(struct job *job, const struct operand *input UNUSED, struct span name,
-		     double score)
+/* Keeps the names that another input has, in an intersection, or lacks, in a difference. */
+static void sift(struct job *job, struct operand *other, struct batch *batch)
+{
+	bool intersects = job->operation == INTERSECTION;
+	double scores[MEMBERS_BATCH];
+	size_t kept = 0;
+
+	look_up(job, other, batch, scores);
+	for (size_t i = 0; i < batch->count; i++) {
+		double total = batch->scores[i];
+
+		batch->names[kept] = batch->names[i];
+		batch->scores[kept] =
+			intersects ? combine(job, total, weigh(job, other, scores[i])) : total;
+		kept += !isnan(scores[i]) == intersects;
+	}
+	batch->count = kept;
+}
+
+/* Takes members of the first input through all the others. */
+static bool pass_through(struct job *job, const struct operand *input, struct batch *batch)
+{
+	for (size_t i = 0; job->operation == INTERSECTION && i < batch->count; i++)
+		batch->scores[i] = nan_to_zero(weigh(job, input, batch->scores[i]));
+	for (uint32_t i = 1; batch->count && i < job->input_count; i++)
+		sift(job, &job->inputs[i], batch);
+	if (job->outcome == COUNTED) {
+		job->found = MIN(job->found + (int64_t)batch->count,
+				 job->limit ? job->limit : INT64_MAX);
+		return !job->limit || job->found < job->limit;
+	}
+	for (size_t i = 0; i < batch->count; i++)
+		zset_draft_add(&job->draft, batch->names[i], batch->scores[i]);
+	return true;
+}
+
+static void sift_first_input(struct job *job)
 {
 	for (uint32_t i = 1; i < job->input_count; i++)
-		if (look_up(job, &job->inputs[i], name, &(double){ 0 }))
-			return true;
-	zset_draft_add(&job->draft, name, score);
-	return true;
+		job->inputs[i].finder.entry = job->inputs[i].entry;
+	visit_all(job, job->inputs, pass_through);
+	for (uint32_t i = 1; i < job->input_count; i++)
+		zset_finder_free(&job->inputs[i].finder);
 }
 
 /* Where the others are many and short, one lookup in their union replaces one in each. */
@@ -149,7 +204,7 @@ static void take_difference(struct job *job)
 	}
 	if (!others_length)
 		job->input_count = 1;
-	visit_all(job, job->inputs, subtract);
+	sift_first_input(job);
 	if (others.entry)
 		key_delete(&others);
 }
@@ -172,7 +227,7 @@ static void compute(struct job *job)
 	/* For a union too: sums round as Redis's do only if they are taken in the same order. */
 	qsort(job->inputs, job->input_count, sizeof(struct operand), compare_inputs);
 	if (job->operation == INTERSECTION)
-		visit_all(job, job->inputs, intersect);
+		sift_first_input(job);
 	else
 		for (uint32_t i = 0; i < job->input_count; i++)
 			visit_all(job, &job->inputs[i], unite);

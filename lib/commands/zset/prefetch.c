@@ -2,6 +2,8 @@
 #include "commands/zset/family.h"
 
 #define NAMES_MAX 16
+/* A smaller set has so few branches that a round of their own costs more than it saves. */
+#define MANY_BRANCHES_MEMBERS 100000
 
 enum round {
 	ROUND_HEADER,
@@ -45,7 +47,11 @@ static bool follow_name(const struct zset_large *large, struct span name, unsign
 
 bool zset_prefetch_descends(const struct entry *entry, unsigned round)
 {
-	return entry->type == TYPE_ZSET && (round == ROUND_BUCKET || round == ROUND_MEMBER);
+	if (entry->type != TYPE_ZSET)
+		return false;
+	return round == ROUND_MEMBER ||
+	       (round == ROUND_BUCKET &&
+		zset_large_of(entry)->table.count >= MANY_BRANCHES_MEMBERS);
 }
 
 void zset_prefetch_descend(const struct entry *entry, double score, unsigned round)

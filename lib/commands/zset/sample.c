@@ -145,14 +145,6 @@ static void gather(void *context, void *member)
 	call_keep_alive_at(gathering->call, gathering->seen++);
 }
 
-/* Here alone, Redis gives seventeen digits. */
-static struct span long_score_text(char text[REAL_TEXT_MAX], double score)
-{
-	if (fabs(score) < 0x1p53 && score == trunc(score))
-		return real_text(text, score);
-	return (struct span){ text, snprintf(text, REAL_TEXT_MAX, "%.17g", score) };
-}
-
 static void scan_large(struct call *call, const struct entry *entry, uint64_t cursor,
 		       const struct scan_options *options)
 {
@@ -168,7 +160,8 @@ static void scan_large(struct call *call, const struct entry *entry, uint64_t cu
 	reply_array(call, 2 * count);
 	for (size_t i = 0; i < count; i++) {
 		reply_bulk(call, zset_member_name(members[i]));
-		reply_bulk(call, long_score_text(text, members[i]->score));
+		/* Here alone, Redis gives seventeen digits. */
+		reply_bulk(call, real_text_in_full(text, members[i]->score));
 		call_keep_alive_at(call, i);
 	}
 	buffer_free(&gathering.members);

@@ -33,7 +33,7 @@ static inline bool hash_has_expired_fields(const struct entry *entry, int64_t no
 /* The position of the field that expires first. There must be one. */
 static inline const char *hash_soonest(const struct entry *entry)
 {
-	return records_of(entry)->deadlines.pages[0]->record;
+	return deadline_record(*deadlines_soonest(&records_of(entry)->deadlines));
 }
 
 /* These two create the key if it is absent. New text must not come from the same hash. */

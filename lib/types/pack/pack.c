@@ -1,5 +1,55 @@
 #include "types/pack/pack.h"
 
+/* The last eight bytes of a short item as it is packed, or all of them, at the top of a word. */
+static ALWAYS_INLINE uint64_t tail_of(struct pack_item item)
+{
+	uint64_t tail = (uint64_t)item.tag << 56;
+
+	if (pack_item_is_integer(item))
+		return item.len == 8 ? (uint64_t)item.integer
+				     : tail >> 8 * item.len | (uint64_t)item.integer
+								      << (64 - 8 * item.len);
+	if (item.len >= 8)
+		return load_u64(item.text + item.len - 8);
+	for (size_t i = 0; i < item.len; i++)
+		tail = tail >> 8 | (uint64_t)(uint8_t)item.text[i] << 56;
+	return tail;
+}
+
+/*
+ * Names tend to have one length, and to differ near their end. So a word settles most of them,
+ * and the step past one of the wanted size need not wait for its tag to be loaded.
+ */
+static ALWAYS_INLINE const char *find_short(struct pack pack, struct pack_item item, bool paired)
+{
+	size_t size = 1 + item.len;
+	uint64_t tail = tail_of(item), mask = UINT64_MAX << (64 - 8 * MIN(size, 8));
+
+	for (const char *at = pack.first; at < pack.end; at = pack_seek(at, paired)) {
+		if ((uint8_t)*at != item.tag)
+			at = pack_skip(at);
+		else if (UNLIKELY((load_u64(at + size - 8) & mask) == tail) &&
+			 (item.len <= 8 || pack_equals(at, item)))
+			return at;
+		else
+			at += size;
+	}
+	return NULL;
+}
+
+const char *pack_find(const char *first, const char *end, struct span text, bool paired)
+{
+	struct pack pack = { first, end };
+	struct pack_item item = pack_item_of(text);
+
+	if (LIKELY(item.tag != PACK_TAG_LONG))
+		return paired ? find_short(pack, item, true) : find_short(pack, item, false);
+	for (const char *at = first; at < end; at = pack_seek(at, 1 + paired))
+		if (pack_equals(at, item))
+			return at;
+	return NULL;
+}
+
 static size_t items_size(const struct pack_item *items, size_t count)
 {
 	size_t bytes = 0;

@@ -173,14 +173,8 @@ static ALWAYS_INLINE bool pack_equals(const char *at, struct pack_item item)
 					(struct span){ item.text, item.len }));
 }
 
-/* The first equal item among items 0, `stride`, 2 * `stride` ..., or NULL. Hashes pass 2. */
-static ALWAYS_INLINE const char *pack_find(struct pack pack, struct pack_item item, unsigned stride)
-{
-	for (const char *at = pack.first; at < pack.end; at = pack_seek(at, stride))
-		if (pack_equals(at, item))
-			return at;
-	return NULL;
-}
+/* The first item with this text, or NULL. If `paired`, every second item is passed over. */
+const char *pack_find(const char *first, const char *end, struct span text, bool paired);
 
 /* Changing. Each of these may move the entry, and so ends every view and pointer into it. */
 

@@ -11,7 +11,7 @@ static struct deadline *deadline_at(const struct deadlines *deadlines, size_t pl
 static void put(struct deadlines *deadlines, size_t place, struct deadline deadline)
 {
 	*deadline_at(deadlines, place) = deadline;
-	store_u32(deadline.record + RECORD_PLACE_OFFSET, place);
+	store_u32(deadline_record(deadline) + RECORD_PLACE_OFFSET, place);
 }
 
 /* The child of `place` that expires first, or `count` or more if it has none. */
@@ -46,7 +46,7 @@ static void settle(struct deadlines *deadlines, size_t place, struct deadline de
 	put(deadlines, place, deadline);
 }
 
-/* The first page doubles until it is whole. */
+/* The first page takes each of the heap's sizes in turn until it is whole. */
 static void grow(struct deadlines *deadlines)
 {
 	size_t page = deadlines->capacity / PAGE_DEADLINES;
@@ -56,7 +56,11 @@ static void grow(struct deadlines *deadlines)
 			mem_realloc(deadlines->pages, (page + 1) * sizeof(struct deadline *));
 		deadlines->pages[page] = NULL;
 	}
-	deadlines->capacity += MIN(MAX(deadlines->capacity, 1), PAGE_DEADLINES);
+
+	size_t wanted = mem_rounded((deadlines->capacity + 1) * sizeof(struct deadline));
+
+	deadlines->capacity = page ? deadlines->capacity + PAGE_DEADLINES
+				   : MIN(wanted / sizeof(struct deadline), PAGE_DEADLINES);
 	deadlines->pages[page] =
 		mem_realloc(deadlines->pages[page],
 			    MIN(deadlines->capacity, PAGE_DEADLINES) * sizeof(struct deadline));
@@ -67,13 +71,13 @@ void deadlines_add(struct deadlines *deadlines, char *record)
 	if (deadlines->count == deadlines->capacity)
 		grow(deadlines);
 	settle(deadlines, deadlines->count++,
-	       (struct deadline){ record_expiry_ms(record), record });
+	       (struct deadline){ record_expiry_ms(record), (uintptr_t)record });
 }
 
 void deadlines_update(struct deadlines *deadlines, char *record)
 {
 	settle(deadlines, load_u32(record + RECORD_PLACE_OFFSET),
-	       (struct deadline){ record_expiry_ms(record), record });
+	       (struct deadline){ record_expiry_ms(record), (uintptr_t)record });
 }
 
 void deadlines_remove(struct deadlines *deadlines, const char *record)
@@ -101,7 +105,8 @@ void deadlines_clear(struct deadlines *deadlines)
 /* Recurses to the heap's depth, which is at most 16. */
 static size_t count_from(const struct deadlines *deadlines, size_t place, int64_t time_ms)
 {
-	if (place >= deadlines->count || deadline_at(deadlines, place)->expiry_ms >= time_ms)
+	if (place >= deadlines->count ||
+	    (int64_t)deadline_at(deadlines, place)->expiry_ms >= time_ms)
 		return 0;
 
 	size_t count = 1;

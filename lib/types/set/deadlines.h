@@ -7,9 +7,13 @@
 #include "types/set/record.h"
 
 struct deadline {
-	int64_t expiry_ms;
-	char *record;
-};
+	uint64_t expiry_ms : 48, address : 48;
+} __attribute__((packed));
+
+static inline char *deadline_record(struct deadline deadline)
+{
+	return (char *)(uintptr_t)deadline.address;
+}
 
 /* A zeroed struct is an empty heap. */
 struct deadlines {

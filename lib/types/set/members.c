@@ -35,54 +35,6 @@ const char *members_find_integer(const struct members *members, struct span name
 	return at != members->end && members_integer(at, members->width) == value ? at : NULL;
 }
 
-/* The last eight bytes of a short item as it is packed, or all of them, at the top of a word. */
-static ALWAYS_INLINE uint64_t tail_of(struct pack_item item)
-{
-	uint64_t tail = (uint64_t)item.tag << 56;
-
-	if (pack_item_is_integer(item))
-		return item.len == 8 ? (uint64_t)item.integer
-				     : tail >> 8 * item.len | (uint64_t)item.integer
-								      << (64 - 8 * item.len);
-	if (item.len >= 8)
-		return load_u64(item.text + item.len - 8);
-	for (size_t i = 0; i < item.len; i++)
-		tail = tail >> 8 | (uint64_t)(uint8_t)item.text[i] << 56;
-	return tail;
-}
-
-/*
- * Names tend to have one length, and to differ near their end. So a word settles most of them,
- * and the step past one of the wanted size need not wait for its tag to be loaded.
- */
-static ALWAYS_INLINE const char *find_short(const struct members *members, struct pack_item item,
-					    bool paired)
-{
-	size_t size = 1 + item.len;
-	uint64_t tail = tail_of(item), mask = UINT64_MAX << (64 - 8 * MIN(size, 8));
-
-	for (const char *at = members->first; at < members->end; at = pack_seek(at, paired)) {
-		if ((uint8_t)*at != item.tag)
-			at = pack_skip(at);
-		else if (UNLIKELY((load_u64(at + size - 8) & mask) == tail) &&
-			 (item.len <= 8 || pack_equals(at, item)))
-			return at;
-		else
-			at += size;
-	}
-	return NULL;
-}
-
-const char *members_find_packed(const struct members *members, struct span name)
-{
-	struct pack_item item = pack_item_of(name);
-
-	if (UNLIKELY(item.tag == PACK_TAG_LONG))
-		return pack_find((struct pack){ .first = members->first, .end = members->end },
-				 item, 1 + members->paired);
-	return members->paired ? find_short(members, item, true) : find_short(members, item, false);
-}
-
 void members_find_batch(const struct members *members, const struct span *names, size_t count,
 			size_t step, const char **found)
 {
@@ -93,12 +45,7 @@ void members_find_batch(const struct members *members, const struct span *names,
 			found[i] = members_find(members, names[i * step]);
 		return;
 	}
-	for (size_t i = 0; i < count; i++) {
-		hashes[i] = hash_bytes(names[i * step]);
-		table_prefetch_bucket(&members->records->table, hashes[i]);
-	}
-	for (size_t i = 0; i < count; i++)
-		table_prefetch_item(&members->records->table, hashes[i], 1, &(bool){ false });
+	members_prefetch_names(&members->records->table, names, count, step, hashes);
 	for (size_t i = 0; i < count; i++)
 		found[i] = records_find(members->records, hashes[i], names[i * step]);
 }

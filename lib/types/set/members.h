@@ -126,7 +126,6 @@ static inline void members_read(const struct members *members, const char *at,
 /* In LAYOUT_INTEGERS: the first integer that is not less, or the end. */
 const char *members_integer_bound(const struct members *members, int64_t value);
 const char *members_find_integer(const struct members *members, struct span name);
-const char *members_find_packed(const struct members *members, struct span name);
 
 static ALWAYS_INLINE const char *members_find(const struct members *members, struct span name)
 {
@@ -134,7 +133,20 @@ static ALWAYS_INLINE const char *members_find(const struct members *members, str
 		return records_find(members->records, hash_bytes(name), name);
 	if (members->layout == LAYOUT_INTEGERS)
 		return members_find_integer(members, name);
-	return members_find_packed(members, name);
+	return pack_find(members->first, members->end, name, members->paired);
+}
+
+/* Hashes every `step`th of `names`, and prefetches what a table holds for them. */
+static ALWAYS_INLINE void members_prefetch_names(const struct table *table,
+						 const struct span *names, size_t count,
+						 size_t step, uint64_t *hashes)
+{
+	for (size_t i = 0; i < count; i++) {
+		hashes[i] = hash_bytes(names[i * step]);
+		table_prefetch_bucket(table, hashes[i]);
+	}
+	for (size_t i = 0; i < count; i++)
+		table_prefetch_item(table, hashes[i], 1, &(bool){ false });
 }
 
 /* Finds up to MEMBERS_BATCH names, every `step`th of `names`, with their cache misses overlapped.

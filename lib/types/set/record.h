@@ -2,7 +2,7 @@
  * One member of a large set, or one field of a large hash, in one allocation:
  *
  *   tag                     two flags, and the name's length or RECORD_LONG
- *   place, expiry time      4 and 8 bytes, if RECORD_TIMED; the place is in the heap of deadlines
+ *   place, expiry time      4 and 6 bytes, if RECORD_TIMED; the place is in the heap of deadlines
  *   the name's length       4 bytes, if RECORD_LONG
  *   name
  *   varint length, value    if RECORD_PAIRED
@@ -16,7 +16,8 @@
 #define RECORD_LONG 0x3f
 #define RECORD_PLACE_OFFSET 1
 #define RECORD_EXPIRY_OFFSET 5
-#define RECORD_DEADLINE_BYTES 12
+#define RECORD_EXPIRY_BYTES 6
+#define RECORD_DEADLINE_BYTES 10
 
 static inline bool record_is_timed(const char *record)
 {
@@ -25,8 +26,10 @@ static inline bool record_is_timed(const char *record)
 
 static inline int64_t record_expiry_ms(const char *record)
 {
-	return record_is_timed(record) ? (int64_t)load_u64(record + RECORD_EXPIRY_OFFSET)
-				       : EXPIRY_NONE;
+	if (!record_is_timed(record))
+		return EXPIRY_NONE;
+	return (int64_t)(load_u64(record + RECORD_EXPIRY_OFFSET + RECORD_EXPIRY_BYTES - 8) >>
+			 (64 - 8 * RECORD_EXPIRY_BYTES));
 }
 
 /* Also the table's table_key_fn. */

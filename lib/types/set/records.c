@@ -12,6 +12,12 @@ static size_t record_size(const char *record)
 	return value.data + value.len - record;
 }
 
+static void write_expiry(char *record, int64_t expiry_ms)
+{
+	ASSERT(expiry_ms >> 8 * RECORD_EXPIRY_BYTES == 0);
+	memcpy(record + RECORD_EXPIRY_OFFSET, &expiry_ms, RECORD_EXPIRY_BYTES);
+}
+
 static char *record_create(struct span name, const struct span *value, int64_t expiry_ms)
 {
 	bool timed = expiry_ms != EXPIRY_NONE, is_long = name.len >= RECORD_LONG;
@@ -22,7 +28,7 @@ static char *record_create(struct span name, const struct span *value, int64_t e
 	*record = (char)((timed ? RECORD_TIMED : 0) | (value ? RECORD_PAIRED : 0) |
 			 MIN(name.len, RECORD_LONG));
 	if (timed)
-		store_u64(record + RECORD_EXPIRY_OFFSET, expiry_ms);
+		write_expiry(record, expiry_ms);
 	if (is_long) {
 		ASSERT(name.len <= UINT32_MAX);
 		store_u32(record + head - sizeof(uint32_t), name.len);
@@ -57,7 +63,7 @@ static bool overwrite(struct records *records, char *record, struct span value, 
 	if (old.data != value.data)
 		span_copy((char *)old.data, value);
 	if (expiry_ms != record_expiry_ms(record)) {
-		store_u64(record + RECORD_EXPIRY_OFFSET, expiry_ms);
+		write_expiry(record, expiry_ms);
 		deadlines_update(&records->deadlines, record);
 	}
 	return true;

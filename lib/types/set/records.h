@@ -38,7 +38,7 @@ static inline void records_publish_due(struct key *key)
 {
 	const struct records *records = records_of(key->entry);
 	const struct deadline *soonest = deadlines_soonest(&records->deadlines);
-	int64_t due_ms = soonest ? soonest->expiry_ms : EXPIRY_NONE;
+	int64_t due_ms = soonest ? (int64_t)soonest->expiry_ms : EXPIRY_NONE;
 
 	if (UNLIKELY(due_ms != records->object.members_due_ms))
 		key_set_members_due(key, due_ms);

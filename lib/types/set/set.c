@@ -40,6 +40,23 @@ static void insert_integer(struct key *key, struct members members, struct pack_
 		      members.width);
 }
 
+bool set_create_integers(struct key *key, const int64_t *values, size_t count,
+			 const struct member_limits *limits)
+{
+	unsigned width =
+		MAX(pack_item_integer(values[0]).len, pack_item_integer(values[count - 1]).len);
+
+	if (count > (size_t)limits->integers || count * width >= MEMBERS_INLINE_BYTES_MAX)
+		return false;
+
+	char *value = key_set_inline(key, TYPE_SET, PACK_HEADER_BYTES + count * width, EXPIRY_NONE);
+
+	store_u32(value, width << MEMBERS_WIDTH_SHIFT | count);
+	for (size_t i = 0; i < count; i++)
+		write_integer(value + PACK_HEADER_BYTES + i * width, values[i], width);
+	return true;
+}
+
 /* Returns false, and changes nothing, if one of them is too long for a pack. */
 static bool pack_integers(struct key *key, const struct members *members, size_t text_bytes)
 {

@@ -23,6 +23,9 @@ static inline bool set_contains(const struct entry *entry, struct span name)
 
 /* Before adding `count` members, at least one: spares a large set its conversions and resizing. */
 void set_reserve(struct key *key, size_t count, const struct member_limits *limits);
+/* The key is absent and the integers ascend. False, with no change, if they cannot stay inline. */
+bool set_create_integers(struct key *key, const int64_t *values, size_t count,
+			 const struct member_limits *limits);
 /* Returns whether it is new. */
 bool set_add(struct key *key, struct span name, const struct member_limits *limits);
 /* Faster, for a name that is known to be new. */

@@ -1,1 +1,1 @@
-type_sources += files('draft.c', 'large.c', 'packed.c', 'tree.c', 'zset.c')
+type_sources += files('draft.c', 'finder.c', 'large.c', 'packed.c', 'tree.c', 'zset.c')

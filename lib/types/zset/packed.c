@@ -20,6 +20,21 @@ struct pack_item packed_score_item(double score, char bytes[sizeof(double)])
 	return item;
 }
 
+const char *packed_rank(struct pack pack, struct span name, size_t *rank)
+{
+	struct pack_item item = pack_item_of(name);
+	size_t passed = 0;
+
+	for (const char *at = pack.first; at < pack.end; passed++) {
+		if (pack_equals(at, item)) {
+			*rank = passed;
+			return at;
+		}
+		at = packed_skip_score(pack_skip(at));
+	}
+	return NULL;
+}
+
 /* The first name from `at` on that belongs after this one, or `end`. */
 static const char *first_after(const char *at, const char *end, struct span name, double score)
 {

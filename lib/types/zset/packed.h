@@ -30,19 +30,14 @@ static inline const char *packed_skip_score(const char *at)
 /* The item borrows `bytes`. As in Redis's packed form, a negative zero loses its sign. */
 struct pack_item packed_score_item(double score, char bytes[sizeof(double)]);
 
-/* The name's item and its rank, or NULL. */
-static ALWAYS_INLINE const char *packed_find(struct pack pack, struct span name, size_t *rank)
+/* The name's item, or NULL. */
+static inline const char *packed_find(struct pack pack, struct span name)
 {
-	struct pack_item item = pack_item_of(name);
-
-	*rank = 0;
-	for (const char *at = pack.first; at < pack.end; at = packed_skip_score(pack_skip(at))) {
-		if (pack_equals(at, item))
-			return at;
-		++*rank;
-	}
-	return NULL;
+	return pack_find(pack.first, pack.end, name, true);
 }
+
+/* The same, and its rank. */
+const char *packed_rank(struct pack pack, struct span name, size_t *rank);
 
 /* The name is not yet present. A key that is absent is created. */
 void packed_insert(struct key *key, struct span name, double score);

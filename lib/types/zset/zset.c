@@ -10,14 +10,16 @@ const char *zset_encoding(const struct entry *entry)
 	return zset_is_packed(entry) ? "listpack" : "skiplist";
 }
 
-/* A member's item in a packed set, its struct in a large one, or NULL. Only a pack gives `rank`. */
+/* A member's item in a packed set, its struct in a large one, or NULL. Only a pack gives `rank`, if
+ * that is not NULL. */
 static ALWAYS_INLINE const void *find(const struct entry *entry, struct span name, size_t *rank,
 				      double *score)
 {
 	if (!entry)
 		return NULL;
 	if (zset_is_packed(entry)) {
-		const char *at = packed_find(pack_of(entry), name, rank);
+		const char *at = rank ? packed_rank(pack_of(entry), name, rank)
+				      : packed_find(pack_of(entry), name);
 
 		if (at)
 			*score = packed_score(pack_skip(at));
@@ -33,7 +35,7 @@ static ALWAYS_INLINE const void *find(const struct entry *entry, struct span nam
 
 bool zset_score(const struct entry *entry, struct span name, double *score)
 {
-	return find(entry, name, &(size_t){ 0 }, score);
+	return find(entry, name, NULL, score);
 }
 
 bool zset_rank(const struct entry *entry, struct span name, size_t *rank, double *score)
@@ -119,7 +121,7 @@ enum zset_outcome zset_add(struct key *key, struct span name, double *score, uns
 			   struct zset_limits limits)
 {
 	double old = 0;
-	const void *member = find(key->entry, name, &(size_t){ 0 }, &old);
+	const void *member = find(key->entry, name, NULL, &old);
 
 	if (rules & (member ? ZSET_ONLY_NEW : ZSET_ONLY_PRESENT))
 		return ZSET_DECLINED;
@@ -149,7 +151,7 @@ bool zset_remove(struct key *key, struct span name)
 	if (!zset_is_packed(key->entry))
 		return zset_large_remove(zset_large_of(key->entry), name);
 
-	const char *at = packed_find(pack_of(key->entry), name, &(size_t){ 0 });
+	const char *at = packed_find(pack_of(key->entry), name);
 
 	if (at)
 		pack_splice(key, at, 2, NULL, 0);

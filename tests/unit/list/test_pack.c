@@ -64,7 +64,7 @@ static void check_search(struct pack pack, const struct span *model, struct span
 
 	while (index < pack.count && !span_equal(model[index], wanted))
 		index += stride;
-	assert_ptr_equal(pack_find(pack, pack_item_of(wanted), stride),
+	assert_ptr_equal(pack_find(pack.first, pack.end, wanted, stride == 2),
 			 index < pack.count ? pack_seek(pack.first, index) : NULL);
 }
 

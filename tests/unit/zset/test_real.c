@@ -44,6 +44,37 @@ static void any_double_reads_back_exactly(void **state UNUSED)
 	}
 }
 
+static void thousandths_are_written_as_they_were_read(void **state UNUSED)
+{
+	struct random random = { 3 };
+	char text[REAL_TEXT_MAX], given[64];
+
+	for (int i = 0; i < 100000; i++) {
+		uint64_t whole = random_below(&random, 2000000000) >> random_below(&random, 32);
+		int len = snprintf(given, sizeof(given), "%lu.%03d", whole, 1 + i % 999);
+
+		while (given[len - 1] == '0')
+			given[--len] = '\0';
+		assert_span_equal(real_text(text, strtod(given, NULL)), span_of(given));
+	}
+}
+
+static void seventeen_digits_are_those_of_libc(void **state UNUSED)
+{
+	struct random random = { 4 };
+	char text[REAL_TEXT_MAX], expected[64];
+
+	for (int i = 0; i < 100000; i++) {
+		int64_t bits = (int64_t)random_next(&random) >> random_below(&random, 64);
+		double value = ldexp((double)bits, -(int)random_below(&random, 70));
+
+		if (i % 10 == 0)
+			value = nextafter(pow(10, i / 10 % 23 - 5), i % 3 ? value : INFINITY);
+		snprintf(expected, sizeof(expected), "%.17g", value);
+		assert_span_equal(real_text_in_full(text, value), span_of(expected));
+	}
+}
+
 static void plain_decimals_round_as_libc_rounds_them(void **state UNUSED)
 {
 	struct random random = { 2 };
@@ -75,6 +106,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(doubles_are_spelled_as_redis_spells_them),
 		cmocka_unit_test(any_double_reads_back_exactly),
+		cmocka_unit_test(thousandths_are_written_as_they_were_read),
+		cmocka_unit_test(seventeen_digits_are_those_of_libc),
 		cmocka_unit_test(plain_decimals_round_as_libc_rounds_them),
 		cmocka_unit_test(malformed_numbers_are_refused),
 	};
