@@ -9,6 +9,10 @@
 #define INTEGER_32_TEXT_MAX 11
 #define LENGTH_BYTES_MAX ((size_t)9)
 #define VERSION_BYTES 2
+#define SAMPLE_RUNS ((size_t)16)
+#define SAMPLE_RUN_BYTES 16
+/* So many random bytes have 162 different values, give or take 5. Text has under 100. */
+#define RANDOM_VALUES_MIN 148
 
 void rdb_write_length(struct buffer *out, uint64_t len)
 {
@@ -24,11 +28,9 @@ void rdb_write_length(struct buffer *out, uint64_t len)
 	}
 }
 
-static bool write_integer(struct buffer *out, struct span string)
+static ALWAYS_INLINE bool write_integer(struct buffer *out, int64_t value)
 {
-	int64_t value;
-
-	if (!integer_parse(string, &value) || value != (int32_t)value)
+	if (value != (int32_t)value)
 		return false;
 
 	unsigned order = value == (int8_t)value ? 0 : value == (int16_t)value ? 1 : 2;
@@ -37,11 +39,26 @@ static bool write_integer(struct buffer *out, struct span string)
 	return true;
 }
 
+/* Whether a sample is as varied as compressed or encrypted data, on which LZF only wastes time. */
+static bool looks_random(struct span string)
+{
+	uint8_t seen[UINT8_MAX + 1] = { 0 };
+	unsigned values = 0;
+
+	for (size_t run = 0; run < SAMPLE_RUNS; run++)
+		for (size_t i = 0; i < SAMPLE_RUN_BYTES; i++)
+			seen[(uint8_t)string.data[string.len / SAMPLE_RUNS * run + i]] = 1;
+	for (size_t i = 0; i < sizeof(seen); i++)
+		values += seen[i];
+	return values >= RANDOM_VALUES_MIN;
+}
+
 static bool write_compressed(struct buffer *out, struct span string)
 {
 	const size_t header_max = 1 + 2 * LENGTH_BYTES_MAX;
 
-	if (string.len > UINT32_MAX)
+	if (string.len > UINT32_MAX ||
+	    (string.len >= SAMPLE_RUNS * SAMPLE_RUN_BYTES && looks_random(string)))
 		return false;
 
 	char *room = buffer_reserve(out, header_max + string.len) + header_max;
@@ -59,9 +76,10 @@ static bool write_compressed(struct buffer *out, struct span string)
 static ALWAYS_INLINE void write_string(const struct rdb_encoder *encoder, struct span string)
 {
 	struct buffer *out = encoder->out;
+	int64_t value;
 
 	if (string.len - 1 < INTEGER_32_TEXT_MAX && (uint8_t)string.data[0] <= '9' &&
-	    write_integer(out, string))
+	    integer_parse(string, &value) && write_integer(out, value))
 		return;
 	if (LIKELY(string.len < RDB_LENGTH_14)) {
 		char *to = buffer_extend(out, 1 + string.len);
@@ -93,8 +111,12 @@ static void encode_list(const struct rdb_encoder *encoder, const struct entry *e
 
 	rdb_write_length(encoder->out, list_length(entry));
 	list_iterate(&iterator, entry, LIST_LEFT, 0);
-	for (size_t left = list_length(entry); left; left--)
-		write_string(encoder, pack_text(list_next(&iterator, LIST_LEFT), digits));
+	for (size_t left = list_length(entry); left; left--) {
+		const char *at = list_next(&iterator, LIST_LEFT);
+
+		if (!pack_is_integer(at) || !write_integer(encoder->out, pack_integer(at)))
+			write_string(encoder, pack_text(at, digits));
+	}
 }
 
 static void encode_zset(const struct rdb_encoder *encoder, const struct entry *entry)
@@ -106,6 +128,16 @@ static void encode_zset(const struct rdb_encoder *encoder, const struct entry *e
 		write_string(encoder, zset_name(&iterator));
 		rdb_write_unsigned(encoder->out, load_u64(&iterator.score), sizeof(double));
 	}
+}
+
+static void encode_integers(const struct rdb_encoder *encoder, struct members set)
+{
+	char digits[INTEGER_TEXT_MAX];
+
+	rdb_write_length(encoder->out, set.count);
+	for (const char *at = set.first; at < set.end; at += set.width)
+		if (!write_integer(encoder->out, members_integer(at, set.width)))
+			rdb_write_string(encoder, members_name(&set, at, digits));
 }
 
 static void encode_members(const struct rdb_encoder *encoder, const struct entry *entry,
@@ -161,6 +193,8 @@ void rdb_encode_entry(const struct rdb_encoder *encoder, const struct entry *ent
 		encode_zset(encoder, entry);
 	else if (entry->type == TYPE_STREAM)
 		rdb_encode_stream(encoder, entry);
+	else if (members_of(entry).layout == LAYOUT_INTEGERS)
+		encode_integers(encoder, members_of(entry));
 	else
 		encode_members(encoder, entry, kind);
 }

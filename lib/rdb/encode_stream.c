@@ -127,22 +127,18 @@ static void write_nodes(const struct rdb_encoder *encoder, const struct xstream 
 	buffer_free(&pack.bytes);
 }
 
-#define FOR_EACH_PENDING(item, map)                            \
-	for ((item) = idmap_from(map, XSTREAM_ID_MIN); (item); \
-	     (item) = idmap_after(map, (item)->id))
-
 /* In the order of their release. */
 static void write_released(struct buffer *out, const struct xstream_group *group)
 {
 	const struct xstream_pending *pending;
 	struct idmap by_turn = { 0 };
 
-	FOR_EACH_PENDING(pending, &group->pending)
-	if (!pending->consumer)
-		idmap_insert(&by_turn, (struct xstream_id){ pending->turn }, (void *)pending);
+	IDMAP_FOR_EACH(pending, &group->pending)
+		if (!pending->consumer)
+			idmap_insert(&by_turn, (struct xstream_id){ pending->turn },
+				     (void *)pending);
 	rdb_write_length(out, by_turn.count);
-	for (pending = idmap_from(&by_turn, XSTREAM_ID_MIN); pending;
-	     pending = idmap_after(&by_turn, (struct xstream_id){ pending->turn }))
+	IDMAP_FOR_EACH(pending, &by_turn)
 		write_raw_id(out, pending->id);
 	idmap_clear(&by_turn, NULL);
 }
@@ -157,8 +153,8 @@ static void write_consumer(const struct rdb_encoder *encoder,
 	if (kind >= RDB_STREAM_ACTIVITY)
 		rdb_write_unsigned(encoder->out, consumer->active_ms, 8);
 	rdb_write_length(encoder->out, consumer->pending.count);
-	FOR_EACH_PENDING(pending, &consumer->pending)
-	write_raw_id(encoder->out, pending->id);
+	IDMAP_FOR_EACH(pending, &consumer->pending)
+		write_raw_id(encoder->out, pending->id);
 }
 
 static void write_group(const struct rdb_encoder *encoder, const struct xstream_group *group,
@@ -173,15 +169,14 @@ static void write_group(const struct rdb_encoder *encoder, const struct xstream_
 	if (kind >= RDB_STREAM_COUNTED)
 		rdb_write_length(out, group->entries_read);
 	rdb_write_length(out, group->pending.count);
-	FOR_EACH_PENDING(pending, &group->pending)
-	{
+	IDMAP_FOR_EACH(pending, &group->pending) {
 		write_raw_id(out, pending->id);
 		rdb_write_unsigned(out, pending->delivered_ms, 8);
 		rdb_write_length(out, pending->deliveries);
 	}
 	rdb_write_length(out, group->consumers.count);
 	XSTREAM_FOR_EACH(consumer, &group->consumers)
-	write_consumer(encoder, consumer, kind);
+		write_consumer(encoder, consumer, kind);
 	if (kind >= RDB_STREAM_RELEASES)
 		write_released(out, group);
 }
@@ -197,8 +192,7 @@ static void write_receipts(const struct rdb_encoder *encoder, const struct xstre
 	rdb_write_length(out, stream->window.seconds);
 	rdb_write_length(out, stream->window.receipts);
 	rdb_write_length(out, producers->by_name.count);
-	XSTREAM_FOR_EACH(producer, &producers->by_name)
-	{
+	XSTREAM_FOR_EACH(producer, &producers->by_name) {
 		rdb_write_string(encoder, producer->name);
 		rdb_write_length(out, producer->receipts.count);
 		TAILQ_FOREACH(receipt, &producer->oldest_first, link) {
@@ -240,7 +234,7 @@ void rdb_encode_stream(const struct rdb_encoder *encoder, const struct entry *en
 	}
 	rdb_write_length(out, stream->groups.count);
 	XSTREAM_FOR_EACH(group, &stream->groups)
-	write_group(encoder, group, kind);
+		write_group(encoder, group, kind);
 	if (kind >= RDB_STREAM_RECEIPTS)
 		write_receipts(encoder, stream);
 }

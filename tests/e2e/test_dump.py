@@ -1,5 +1,7 @@
 """DUMP, RESTORE and their FUNCTION forms, to and from real Redis."""
 
+import random
+
 import pytest
 
 import samples
@@ -84,6 +86,17 @@ def test_compression_follows_its_setting(client):
     assert len(client("DUMP k")) < 100
     client("CONFIG SET rdbcompression no")
     assert len(client("DUMP k")) > 1000
+
+
+def test_text_and_tables_are_compressed_and_noise_is_kept_whole(client):
+    text = b"".join(b'{"id": %d, "name": "User %x"}' % (i, i * 7919) for i in range(300))
+    table = b"".join(i.to_bytes(8, "little") for i in range(0, 70_000, 7))
+    for value, share in (text, 0.6), (table, 0.8), (random.Random(1).randbytes(5000), 1.01):
+        client("SET", "k", value)
+        payload = client("DUMP k")
+        assert len(payload) < share * len(value)
+        client("RESTORE", "k", 0, payload, "REPLACE")
+        assert client("GET k") == value
 
 
 def test_functions_travel_both_ways(client, redis):

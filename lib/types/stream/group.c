@@ -1,8 +1,8 @@
 #include "types/stream/xstream.h"
 
-/* With its places in the group's map and the consumer's. */
 /* Freeing this many takes longer than handing them to another thread. */
 #define REAP_MIN_ITEMS 256
+/* With its places in the group's map and the consumer's. */
 #define PENDING_BYTES (sizeof(struct xstream_pending) + 2 * sizeof(struct idmap_slot))
 
 struct xstream_group *xstream_group_add(struct xstream *stream, struct span name,
@@ -57,7 +57,7 @@ void xstream_group_remove(struct xstream_group *group, struct background *reaper
 	const struct xstream_consumer *consumer;
 
 	XSTREAM_FOR_EACH(consumer, &group->consumers)
-	stream->bytes -= sizeof(*consumer) + consumer->name.len;
+		stream->bytes -= sizeof(*consumer) + consumer->name.len;
 	stream->bytes -= sizeof(*group) + group->name.len + group->pending.count * PENDING_BYTES;
 	xstream_named_remove(&stream->groups, group);
 	background_run(group->pending.count + group->consumers.count >= REAP_MIN_ITEMS ? reaper
@@ -148,10 +148,11 @@ bool xstream_acknowledge(struct xstream_group *group, struct xstream_id id)
 struct xstream_pending *xstream_pending_idlest(struct xstream_group *group,
 					       const struct xstream_pending *previous)
 {
+	struct xstream_pending *pending;
+
 	if (!group->keeps_ages) {
 		group->keeps_ages = true;
-		for (struct xstream_pending *pending = idmap_from(&group->pending, XSTREAM_ID_MIN);
-		     pending; pending = idmap_after(&group->pending, pending->id))
+		IDMAP_FOR_EACH(pending, &group->pending)
 			idmap_insert(&group->by_age, rank(pending), pending);
 	}
 	return previous ? idmap_after(&group->by_age, rank(previous))
@@ -164,7 +165,7 @@ bool xstream_acknowledge_everywhere(struct xstream *stream, struct xstream_id id
 	bool any = false;
 
 	XSTREAM_FOR_EACH(group, &stream->groups)
-	any |= xstream_acknowledge(group, id);
+		any |= xstream_acknowledge(group, id);
 	return any;
 }
 
@@ -178,8 +179,8 @@ bool xstream_release(struct xstream *stream, struct xstream_id id,
 	if (references != XSTREAM_ONLY_ACKNOWLEDGED)
 		return true;
 	XSTREAM_FOR_EACH(group, &stream->groups)
-	if (xstream_id_less(group->last_id, id) || idmap_find(&group->pending, id))
-		return false;
+		if (xstream_id_less(group->last_id, id) || idmap_find(&group->pending, id))
+			return false;
 	return true;
 }
 
@@ -248,12 +249,12 @@ static void copy_group(struct xstream *to, const struct xstream_group *from)
 	struct xstream_group *group =
 		xstream_group_add(to, from->name, from->last_id, from->entries_read);
 	const struct xstream_consumer *consumer;
+	const struct xstream_pending *old;
 
 	XSTREAM_FOR_EACH(consumer, &from->consumers)
-	xstream_consumer_add(group, consumer->name, consumer->seen_ms)->active_ms =
-		consumer->active_ms;
-	for (const struct xstream_pending *old = idmap_from(&from->pending, XSTREAM_ID_MIN); old;
-	     old = idmap_after(&from->pending, old->id)) {
+		xstream_consumer_add(group, consumer->name, consumer->seen_ms)->active_ms =
+			consumer->active_ms;
+	IDMAP_FOR_EACH(old, &from->pending) {
 		struct xstream_pending *pending = xstream_pending_add(
 			group, old->id,
 			old->consumer ? xstream_named(&group->consumers, old->consumer->name)
@@ -271,5 +272,5 @@ void xstream_groups_copy(struct xstream *to, const struct xstream *from)
 	const struct xstream_group *group;
 
 	XSTREAM_FOR_EACH(group, &from->groups)
-	copy_group(to, group);
+		copy_group(to, group);
 }

@@ -112,8 +112,8 @@ void xstream_producers_copy(struct xstream *to, const struct xstream *from)
 	if (!from->producers)
 		return;
 	XSTREAM_FOR_EACH(producer, &from->producers->by_name)
-	TAILQ_FOREACH(receipt, &producer->oldest_first, link)
-		xstream_receipt_add(to, producer->name, receipt->name, receipt->id);
+		TAILQ_FOREACH(receipt, &producer->oldest_first, link)
+			xstream_receipt_add(to, producer->name, receipt->name, receipt->id);
 	xstream_producers(to)->added = from->producers->added;
 	to->producers->duplicates = from->producers->duplicates;
 }

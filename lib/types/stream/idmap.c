@@ -179,7 +179,7 @@ void *idmap_last(const struct idmap *map)
 	return map->root ? nearest_slot(map->root, XSTREAM_ID_MAX)->item : NULL;
 }
 
-void *idmap_from(const struct idmap *map, struct xstream_id id)
+struct idmap_cursor idmap_seek(const struct idmap *map, struct xstream_id id)
 {
 	const struct idmap_node *next = NULL;
 
@@ -194,11 +194,19 @@ void *idmap_from(const struct idmap *map, struct xstream_id id)
 		}
 		at += xstream_id_less(node->slots[at].id, id);
 		if (at < node->count)
-			return node->slots[at].item;
+			return (struct idmap_cursor){ map, node->slots + at,
+						      node->slots + node->count };
 		node = next;
 		next = NULL;
 	}
-	return NULL;
+	return (struct idmap_cursor){ 0 };
+}
+
+void *idmap_from(const struct idmap *map, struct xstream_id id)
+{
+	struct idmap_cursor cursor = idmap_seek(map, id);
+
+	return idmap_next(&cursor);
 }
 
 void *idmap_after(const struct idmap *map, struct xstream_id id)

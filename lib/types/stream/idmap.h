@@ -28,4 +28,29 @@ void *idmap_from(const struct idmap *map, struct xstream_id id);
 void *idmap_after(const struct idmap *map, struct xstream_id id);
 void *idmap_last(const struct idmap *map);
 
+/* Walks a map that does not change meanwhile, searching only once for each leaf. */
+struct idmap_cursor {
+	const struct idmap *map;
+	const struct idmap_slot *next, *end; /* NULL at the map's end */
+};
+
+/* Before the first item at or after this id. */
+struct idmap_cursor idmap_seek(const struct idmap *map, struct xstream_id id);
+
+/* NULL at the end. */
+static inline void *idmap_next(struct idmap_cursor *cursor)
+{
+	if (UNLIKELY(cursor->next == cursor->end) && cursor->next) {
+		struct xstream_id id = cursor->end[-1].id;
+
+		*cursor = xstream_id_increment(&id) ? idmap_seek(cursor->map, id)
+						    : (struct idmap_cursor){ 0 };
+	}
+	return cursor->next ? cursor->next++->item : NULL;
+}
+
+#define IDMAP_FOR_EACH(item, map)                                                 \
+	for (struct idmap_cursor item##_cursor = idmap_seek(map, XSTREAM_ID_MIN); \
+	     ((item) = idmap_next(&item##_cursor));)
+
 size_t idmap_node_count(const struct idmap *map);

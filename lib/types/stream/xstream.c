@@ -37,9 +37,16 @@ static size_t memory(const struct object *object)
 	return sizeof(*stream) + stream->bytes + stream->sealed.count * sizeof(struct idmap_slot);
 }
 
+static size_t blocks(const struct object *object)
+{
+	const struct xstream *stream = (const struct xstream *)object;
+
+	return stream->groups.count || stream->producers ? SIZE_MAX : stream->sealed.count;
+}
+
 static struct xstream *allocate(struct xstream_window window)
 {
-	static const struct object_ops ops = { destroy, copy, memory };
+	static const struct object_ops ops = { destroy, copy, memory, .blocks = blocks };
 	struct xstream *stream = mem_alloc(sizeof(*stream));
 
 	*stream = (struct xstream){ .object.ops = &ops };
@@ -126,14 +133,14 @@ static void walk_group(const struct xstream_group *group, struct walker walker)
 {
 	char id[XSTREAM_ID_TEXT_MAX], digits[INTEGER_TEXT_MAX];
 	void **consumers = xstream_sorted(&group->consumers);
+	const struct xstream_pending *pending;
 
 	VISIT(walker, SPAN("group"), group->name, xstream_id_text(id, group->last_id),
 	      integer_text(digits, group->entries_read));
 	for (void **consumer = consumers; *consumer; consumer++)
 		VISIT(walker, SPAN("consumer"), xstream_name_of(*consumer));
 	mem_free(consumers);
-	for (const struct xstream_pending *pending = idmap_from(&group->pending, XSTREAM_ID_MIN);
-	     pending; pending = idmap_after(&group->pending, pending->id))
+	IDMAP_FOR_EACH(pending, &group->pending)
 		VISIT(walker, pending->consumer ? SPAN("pending") : SPAN("released"),
 		      xstream_id_text(id, pending->id), integer_text(digits, pending->deliveries),
 		      pending->consumer ? pending->consumer->name : SPAN(""));

@@ -35,6 +35,13 @@ static void check_map(const struct idmap *map, const bool *present)
 		assert_ptr_equal(idmap_find(map, id_of(i)), present[i] ? next : NULL);
 	}
 	assert_ptr_equal(idmap_last(map), last);
+
+	struct idmap_cursor cursor = idmap_seek(map, XSTREAM_ID_MIN);
+
+	for (size_t i = 0; i < NUMBERS; i++)
+		if (present[i])
+			assert_ptr_equal(idmap_next(&cursor), &present[i]);
+	assert_null(idmap_next(&cursor));
 	assert_int_equal(map->count, count);
 	assert_true(idmap_node_count(map) <= count / 4 + 4);
 }
