@@ -199,10 +199,24 @@ static void turn_on(struct call *call, const struct options *options)
 		directory_join(session, TOPIC_PREFIX, prefixes[i]);
 }
 
+/*
+ * A new tracker's first read is recorded under its slot, so the other lcores may run on. Anything
+ * else must not meet a change that is under way, or looks for another lcore's session.
+ */
+static bool concerns_other_lcores(struct call *call)
+{
+	for (uint32_t i = 3; i < call->argc; i++)
+		if (argument_is(call, i, "redirect") || argument_is(call, i, "bcast"))
+			return true;
+	return tracker_of(call->session);
+}
+
 static void client_tracking(struct call *call)
 {
 	struct options options = { 0 };
 
+	if (concerns_other_lcores(call) && !call_take_node(call, CMD_FREEZE))
+		return;
 	if (read_options(call, &options)) {
 		if (argument_is(call, 2, "on"))
 			turn_on(call, &options);
@@ -289,7 +303,7 @@ static void client_trackinginfo(struct call *call)
 }
 
 const struct command tracking_commands[] = {
-	{ "client|tracking", client_tracking, .arity = -3, .flags = CMD_CLIENT | CMD_FREEZE,
+	{ "client|tracking", client_tracking, .arity = -3, .flags = CMD_CLIENT | CMD_OPEN,
 	  .categories = ACL_CONNECTION,
 	  .syntax = "<ON | OFF> [REDIRECT client-id] [PREFIX prefix [PREFIX prefix ...]] [BCAST] "
 		    "[OPTIN] [OPTOUT] [NOLOOP]",
