@@ -10,6 +10,8 @@ from .nodes import info
 Sample = dict[str, int]
 
 ALLOWED = {"memory KiB": 512, "resident KiB": 16384, "mbufs": 64, "descriptors": 2}
+# The log comes and goes, up to the default backlog and the ends of its segments.
+LOG_BYTES = 1536 * 1024
 # The node has had every fault around it, and both roles, by the first sample that counts.
 WARM_UP_SAMPLES = 3
 WINDOW_SAMPLES = 4
@@ -18,8 +20,7 @@ FEWEST_SAMPLES = WARM_UP_SAMPLES + 2
 
 def sample(host: Host, data_bytes: int) -> Sample:
     fields = info(host, "memory network")
-    # The backlog is bounded by its setting, and a full copy empties it.
-    explained = data_bytes + int(fields["mem_replication_backlog"])
+    explained = data_bytes + min(int(fields["mem_total_replication_buffers"]), LOG_BYTES)
     return {"memory KiB": (int(fields["used_memory"]) - explained) // 1024,
             "resident KiB": int(fields["used_memory_rss"]) // 1024,
             "mbufs": int(fields["dpdk_mbufs_in_use"]),
