@@ -44,6 +44,7 @@ void host_check_huge_pages(struct host *host, const struct lcores *lcores, const
 {
 	int nodes[LCORES_MAX], last_node = nic->numa_node;
 
+	ASSERT(lcores->count > 0);
 	for (unsigned i = 0; i < lcores->count; i++) {
 		nodes[i] = host_node_of(host, &lcores->cpus[i]);
 		last_node = MAX(last_node, nodes[i]);
