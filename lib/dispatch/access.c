@@ -147,10 +147,16 @@ static uint64_t hash_and_take(struct call *call, struct span name)
 	return hash;
 }
 
+void call_open_hashed(struct call *call, struct key *key, unsigned db, struct span name,
+		      uint64_t hash, unsigned flags)
+{
+	open_hashed(call, key, db, name, hash, flags);
+}
+
 void call_open_named(struct call *call, struct key *key, unsigned db, struct span name,
 		     unsigned flags)
 {
-	open_hashed(call, key, db, name, hash_and_take(call, name), flags);
+	call_open_hashed(call, key, db, name, hash_and_take(call, name), flags);
 }
 
 /* Handlers mostly open their keys in order, so the next one is the one to try. */

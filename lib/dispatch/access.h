@@ -20,6 +20,9 @@ enum open_flag {
  */
 void call_open_named(struct call *call, struct key *key, unsigned db, struct span name,
 		     unsigned flags);
+/* The same, given hash_key(name), in a slot that the call holds. */
+void call_open_hashed(struct call *call, struct key *key, unsigned db, struct span name,
+		      uint64_t hash, unsigned flags);
 
 /*
  * Opens the key in an argument; `key->entry` is NULL if it is absent. If it holds another type,
