@@ -64,18 +64,6 @@ static int parse_rename(void *field, const struct span *words, uint32_t count, s
 	return 0;
 }
 
-static void format_renames(const void *field, struct buffer *out)
-{
-	const struct buffer *renames = field;
-	const struct rename *rename;
-
-	for (size_t i = 0; (rename = rename_at(renames, i)); i++) {
-		buffer_printf(out, "%s ", rename->command->name);
-		config_append_word(out, span_of(rename->name));
-		buffer_append(out, SPAN("\n"));
-	}
-}
-
 static void release_renames(void *field)
 {
 	struct buffer *renames = field;
@@ -89,8 +77,8 @@ static void release_renames(void *field)
 #define SETTINGS_OWNER struct command_table
 const struct setting rename_setting_rows[] = {
 	SETTING_REPEATED(
-		"rename-command", renames, .parse = parse_rename, .format = format_renames,
-		.release = release_renames, .flags = SETTING_SECRET,
+		"rename-command", renames, .parse = parse_rename, .release = release_renames,
+		.flags = SETTING_SECRET,
 		.help = "A command and the name that clients and scripts must call it by, or "
 			"`\"\"` to disable it"),
 	{ 0 },

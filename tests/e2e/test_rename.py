@@ -55,3 +55,13 @@ def test_mistakes(arguments, reason):
     result = subprocess.run([SERVER, "--port", "0", "--rename-command", *arguments.split()],
                             capture_output=True, text=True, timeout=30)
     assert result.returncode == 1 and reason in result.stderr
+
+
+def test_a_rewrite_does_not_repeat_included_renames_or_flags(start_node, tmp_path):
+    (tmp_path / "more.conf").write_text('rename-command FLUSHALL ""\n')
+    node = start_node(conf=f"include {tmp_path}/more.conf\n", rename_command=["KEYS", "LIST"])
+    assert node.client()("CONFIG REWRITE") == "OK"
+    node.stop()
+    node.start()
+    assert node.client()("FLUSHALL").startswith("ERR unknown command")
+    assert node.client()("LIST *") == []
