@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "config/entry.h"
+#include "config/text.h"
 #include "resp/resp.h"
 
 #define INCLUDE_DEPTH_MAX 16
@@ -107,11 +108,11 @@ static int read_directive(const struct source *source, const struct span *words,
 static int read_line(const struct source *source, struct config_line line)
 {
 	const struct span nothing = { 0 };
+	const char *fault = config_line_fault(line);
 	uint32_t count;
 
-	if (memchr(line.whole.data, '\0', line.whole.len))
-		return fail(source, nothing,
-			    SPAN("a zero byte; if the file is UTF-16, save it as UTF-8"));
+	if (fault)
+		return fail(source, nothing, span_of(fault));
 
 	struct span *words = resp_split_line(line.content, &count);
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "config/entry.h"
+#include "config/text.h"
 
 #define FILE_BYTES_MAX (64 * MIB)
 #define READ_BYTES (16 * KIB)
@@ -65,4 +66,11 @@ bool config_text_next(struct span *text, struct config_line *line)
 	line->content = content_of(line->whole);
 	*text = span_skip(*text, len);
 	return len > 0;
+}
+
+const char *config_line_fault(struct config_line line)
+{
+	return memchr(line.whole.data, '\0', line.whole.len)
+		       ? "a zero byte; if the file is UTF-16, save it as UTF-8"
+		       : NULL;
 }

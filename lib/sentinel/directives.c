@@ -1,4 +1,5 @@
 /* Reads `sentinel` lines: the operator's, and those that state.c wrote. */
+#include "config/text.h"
 #include "sentinel/agent.h"
 
 #define WRONG_COUNT "wrong number of arguments"
@@ -220,7 +221,9 @@ static int read_pass(struct agent *agent, struct span text, enum pass pass, bool
 	int status = 0;
 
 	while (!status && config_text_next(&text, &line))
-		if (line.content.len)
+		if (config_line_fault(line))
+			status = config_refuse(error, "%s", config_line_fault(line));
+		else if (line.content.len)
 			status = read_text(agent, line.content, pass, save, error);
 	return status;
 }

@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from resp import Client
 from servers import SERVER
 
 SETTINGS = 'maxmemory 1gb\n# why\nsave 60 5\nmasterauth "a b"\n'
@@ -61,3 +62,37 @@ def test_a_mistake_is_named_and_its_value_is_not(text, reason):
                             capture_output=True)
     said = (result.stdout + result.stderr).decode()
     assert result.returncode and reason in said and "hunter2" not in said
+
+
+def test_quotes_in_an_acl_file_are_pointed_out(start_node, tmp_path):
+    (path := tmp_path / "users").write_text('user app on >"pw"\n')
+    node = start_node(aclfile=path)
+    assert "users:1: in an ACL file, a quote is part of" in node.log()
+    path.write_text('user app on ">a b"\n')
+    assert "a quote is part of" in node.client()("ACL LOAD")
+
+
+@pytest.mark.parametrize("kind", ["cluster", "agent"])
+def test_a_nodes_own_files_after_a_visit_to_an_editor(start_node, free_port, kind):
+    port, other = free_port(), free_port()
+    conf, mark = {
+        "cluster": (f"cluster-enabled yes\ncluster-port {other}", "myself"),
+        "agent": (f"sentinel-port {other}\nsentinel monitor m 127.0.0.1 {port} 1", "myid")}[kind]
+    node = start_node(conf=conf, port=port, replica_ack="async")
+
+    def own_id():
+        with Client(node.connect(port=port if kind == "cluster" else other)) as client:
+            return client("CLUSTER MYID" if kind == "cluster" else "SENTINEL MYID")
+
+    before = own_id()
+    node.stop()
+    path, = (path for path in node.directory.iterdir()
+             if path != node.log_path and mark.encode() in path.read_bytes())
+    path.write_bytes(SAVED["windows"](path.read_text()).rstrip().encode())
+    node.start()
+    assert own_id() == before and len(before) == 40
+    node.stop()
+    path.write_text(path.read_text(), encoding="utf-16")
+    node.spawn()
+    assert node.process.wait(30) == 1 and "UTF-16" in node.log()
+    node.kill()

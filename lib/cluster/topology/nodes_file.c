@@ -1,6 +1,7 @@
 /* The text of nodes.conf, which Redis reads and writes too. */
 #include "cluster/topology/internal.h"
 #include "config/config.h"
+#include "config/text.h"
 
 /* A primary that restarts waits this long to hear whether it has been replaced. */
 #define RESTART_WAIT_MS 2000
@@ -240,6 +241,9 @@ int topology_load(struct topology *topology, struct span text, struct buffer *er
 		const char *fault = span_is(first, "vars") ? read_variables(topology, rest)
 							   : read_node(topology, first, rest);
 
+		if (fault && config_line_fault(line))
+			return config_refuse(error, "line %u has %s", number,
+					     config_line_fault(line));
 		if (fault)
 			return config_refuse(error, "line %u has a bad %s", number, fault);
 	}

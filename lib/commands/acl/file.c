@@ -2,8 +2,10 @@
 #include "commands/acl/users.h"
 #include "commands/connection/connection.h"
 #include "commands/server/errand.h"
+#include "config/text.h"
 
 #define SHOWN_BYTES_MAX 128
+#define QUOTES_ARE_TEXT "in an ACL file, a quote is part of the name or rule"
 
 /* With no line of its own, the default user may do everything, given `requirepass`. */
 static struct rights default_rights(const struct acl *acl)
@@ -58,9 +60,10 @@ static int read_line(const struct acl *acl, struct buffer *users, struct config_
 {
 	struct span rest = line.content;
 	struct buffer words = { 0 };
+	const char *fault = config_line_fault(line);
 
-	if (memchr(line.whole.data, '\0', line.whole.len))
-		return config_refuse(error, "a zero byte; if the file is UTF-16, save it as UTF-8");
+	if (fault)
+		return config_refuse(error, "%s", fault);
 	if (!rest.len)
 		return 0;
 	if (!span_is(take_word(&rest), "user"))
@@ -79,6 +82,17 @@ static int load_text(const struct acl *acl, struct buffer *text)
 	return *acl->path ? config_text_load(acl->path, text) : 0;
 }
 
+/* As in Redis, a quote is part of its word. That is rarely what a name or a password means. */
+static bool seems_quoted(struct span line)
+{
+	for (struct span word; (word = take_word(&line)).len;) {
+		word = span_skip(word, word.len > 1 && word.data[0] == '>');
+		if (word.data[0] == '"' || word.data[0] == '\'')
+			return true;
+	}
+	return false;
+}
+
 static int read_file(const struct acl *acl, struct span text, struct buffer *users,
 		     struct buffer *error)
 {
@@ -87,9 +101,14 @@ static int read_file(const struct acl *acl, struct span text, struct buffer *use
 	int status = 0;
 
 	for (unsigned number = 1; !status && config_text_next(&text, &line); number++) {
+		bool quoted = seems_quoted(line.content);
+
 		status = read_line(acl, users, line, &reason);
 		if (status)
-			buffer_printf(error, "%s:%u: %s", acl->path, number, reason.data);
+			buffer_printf(error, "%s:%u: %s%s", acl->path, number, reason.data,
+				      quoted ? "; " QUOTES_ARE_TEXT : "");
+		else if (quoted)
+			logger_print(LOGGER_WARNING, "%s:%u: " QUOTES_ARE_TEXT, acl->path, number);
 	}
 	buffer_free(&reason);
 	return status;
