@@ -10,6 +10,12 @@
 #define VALUE_BYTES_MAX 1024
 #define ROLLING_DISTANCE 8
 
+/* A line that another lcore has written then arrives ready for the lock's exchange. */
+static void prefetch_to_lock(const struct slot *slot)
+{
+	__asm__ volatile("prefetchw %0" : : "m"(*(const char *)slot));
+}
+
 static void hash_argument(void *context, uint32_t argument, UNUSED unsigned flags)
 {
 	struct request *request = context;
@@ -43,7 +49,7 @@ void prefetch_hash_keys(struct worker *worker, struct batch *batch, struct reque
 
 		prefetch_line(shelf);
 		if (needs_slots)
-			prefetch_line(&worker->node->slots[hash_slot(hash)]);
+			prefetch_to_lock(&worker->node->slots[hash_slot(hash)]);
 		batch->probes[batch->probe_count++] =
 			(struct probe){ shelf, request, hash, .first_key = i == 0 };
 	}

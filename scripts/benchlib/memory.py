@@ -13,6 +13,7 @@ from .settings import BenchError, Program, Settings
 SIZES = (3, 10, 100, 1000)
 VALUE_BYTES = 32
 SHIFTING_VALUE_BYTES = (64, 1000, 200)
+SETTLING_SECONDS = 4
 # Zipf reads at a fixed rate, so that every server's clock sees the same trace.
 TRACE_RATE, TRACE_VALUE_BYTES, TRACE_PASSES = 200_000, 128, 5
 READ_THROUGH = ("--command", "SET __key__ __value__ NX GET", "--value-size", TRACE_VALUE_BYTES)
@@ -46,10 +47,10 @@ def _shift(flags: tuple[str, ...], program: Program, settings: Settings) -> list
             keys = limit // (value_bytes + clients.KEY_BYTES)
             clients.fill(server, settings, keys, "--first-key", first, "--value-size", value_bytes)
             first += keys
-            time.sleep(2 * settings.seconds)
+            time.sleep(SETTLING_SECONDS)
             ratios.append(server.resident_bytes() / limit)
         _require_evictions(server)
-    return [max(ratios[1:])]
+        return [max(ratios[1:]), server.peak_resident_bytes() / limit]
 
 
 def _hit_ratio(policy: str, program: Program, settings: Settings) -> list[float]:
@@ -81,7 +82,8 @@ MEMORY = Suite("Resident bytes for an element, or for a string beyond its key an
 
 CACHING = Suite("A full cache: resident memory over maxmemory, and hit ratios", [
     *(Measure(functools.partial(_shift, flags),
-              [Figure(f"cache/size-shift/{name}", "times", Target(1.2, of_ratio=False))])
+              [Figure(f"cache/size-shift/{name}", "times", Target(1.2, of_ratio=False)),
+               Figure(f"cache/size-shift/{name}/peak", "times")])
       for name, flags in (("defaults", ()), ("activedefrag", ("--activedefrag", "yes")))),
     *(Measure(functools.partial(_hit_ratio, f"allkeys-{policy}"),
               [Figure(f"cache/hit-ratio/{policy}", "%", Target(1), higher_is_better=True)])

@@ -109,6 +109,9 @@ class Server:
     def resident_bytes(self) -> int:
         return int(self._proc("statm").split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
+    def peak_resident_bytes(self) -> int:
+        return int(self._proc("status").split("VmHWM:")[1].split()[0]) * 1024
+
     def cpu_seconds(self) -> float:
         self.check_alive()
         # The kernel's number for a process's CPU clock, as clock_getcpuclockid(3) gives it.
