@@ -31,14 +31,15 @@ void lookups_begin(struct lookups *lookups, struct call *call,
 	lookups->count = 0;
 }
 
-static void look_up(struct lookups *lookups, const struct pattern *pattern, struct span name)
+static void look_up(struct lookups *lookups, const struct lookup *lookup, struct span name)
 {
+	const struct pattern *pattern = lookup->pattern;
 	struct call *call = lookups->call;
 	enum type type = pattern->field.len ? TYPE_HASH : TYPE_STRING;
 	struct member member;
 	struct key key;
 
-	call_open_named(call, &key, call->db, name, OPEN_READ);
+	call_open_hashed(call, &key, call->db, name, lookup->hash, OPEN_READ);
 
 	bool found = key.entry && key.entry->type == type;
 
@@ -49,6 +50,19 @@ static void look_up(struct lookups *lookups, const struct pattern *pattern, stru
 	lookups->found(lookups->context, found ? &member.value : NULL);
 }
 
+/* Not as each name is written: reading back bytes that were just stored in parts stalls. */
+static void hash_names(struct lookups *lookups)
+{
+	size_t name_at = 0;
+
+	for (size_t i = 0; i < lookups->count; name_at = lookups->waiting[i++].name_end)
+		if (lookups->waiting[i].pattern->kind == PATTERN_KEY)
+			lookups->waiting[i].hash =
+				hash_key((struct span){ lookups->names.data + name_at,
+							lookups->waiting[i].name_end - name_at });
+}
+
+/* Also takes their slots. */
 static void prefetch_keys(const struct lookups *lookups)
 {
 	struct call *call = lookups->call;
@@ -75,13 +89,14 @@ static void flush(struct lookups *lookups)
 {
 	size_t name_at = 0;
 
+	hash_names(lookups);
 	prefetch_keys(lookups);
 	for (size_t i = 0; i < lookups->count; i++) {
 		const struct lookup *lookup = &lookups->waiting[i];
 		enum pattern_kind kind = lookup->pattern->kind;
 
 		if (kind == PATTERN_KEY)
-			look_up(lookups, lookup->pattern,
+			look_up(lookups, lookup,
 				(struct span){ lookups->names.data + name_at,
 					       lookup->name_end - name_at });
 		else
@@ -96,16 +111,14 @@ static void flush(struct lookups *lookups)
 void lookups_add(struct lookups *lookups, const struct pattern *pattern, struct span element)
 {
 	struct buffer *names = &lookups->names;
-	uint64_t hash = 0;
 
 	if (pattern->kind == PATTERN_KEY) {
 		size_t len = pattern->prefix.len + element.len + pattern->suffix.len;
 		char *name = buffer_extend(names, len);
 
 		span_copy(span_copy(span_copy(name, pattern->prefix), element), pattern->suffix);
-		hash = hash_key((struct span){ name, len });
 	}
-	lookups->waiting[lookups->count++] = (struct lookup){ pattern, element, names->len, hash };
+	lookups->waiting[lookups->count++] = (struct lookup){ pattern, element, names->len };
 	if (lookups->count == LOOKUPS_MAX) {
 		flush(lookups);
 		call_keep_alive(lookups->call);
