@@ -1,6 +1,8 @@
 #include "types/list/chain.h"
 
 #define COMPACTED_CHUNKS_MAX 16
+/* A smaller chunk would move at nearly every push. */
+#define EXPECTED_BYTES_MIN 512
 
 static const struct object_ops chain_ops;
 
@@ -225,7 +227,7 @@ struct chunk *chain_make_room(struct chain *chain, enum list_end end, size_t siz
 		start = full->start + (end == LIST_LEFT ? 0 : full->count);
 		/* A queue, which has room at its other end, will surely fill the new chunk. */
 		expected = chain->chunk_bytes / (chunk_room(chain_end(chain, !end), !end) ? 8 : 64);
-		expected = MIN(expected, chunk_used(full));
+		expected = MIN(MAX(expected, EXPECTED_BYTES_MIN), chunk_used(full));
 		expected = MIN(expected, limit.bytes - CHUNK_MARGIN_BYTES);
 	}
 	chain->outgrown |= chain->chunk_count || !limit_allows(limit, size, 1);

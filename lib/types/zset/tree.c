@@ -6,6 +6,8 @@
 #define UNDERFULL (TREE_WIDTH / 3)
 /* Short of full, so that a merge is not undone by the next insertion. */
 #define MERGED_MAX (TREE_WIDTH - 4)
+/* A leaf with no more than this takes members from a full neighbour, which then need not split. */
+#define ROOMY_MAX (TREE_WIDTH - 6)
 
 static struct tree_branch *as_branch(const struct tree_node *node)
 {
@@ -339,6 +341,26 @@ static bool parent_is_full(const struct tree_node *node)
 	return node->parent && node->parent->node.count == TREE_WIDTH;
 }
 
+/* Evens a full leaf out with a sibling that has room, if there is one. `*place` follows. */
+static bool spill(struct tree_place *place)
+{
+	struct tree_node *left = place->leaf->previous, *right = place->leaf;
+
+	if (!right->slot || left->count > ROOMY_MAX) {
+		left = right;
+		right = left->next;
+		if (!right || !right->slot || right->count > ROOMY_MAX)
+			return false;
+	}
+
+	unsigned slot = place->slot + (place->leaf == right ? left->count : 0);
+
+	share(left, right, (left->count + right->count) / 2);
+	*place = slot > left->count ? (struct tree_place){ right, slot - left->count }
+				    : (struct tree_place){ left, slot };
+	return true;
+}
+
 /* Splits the place's full leaf, and returns where the place then is. */
 static struct tree_place make_room(struct tree *tree, struct tree_place place)
 {
@@ -364,7 +386,7 @@ void tree_insert(struct tree *tree, struct zset_member *member)
 {
 	struct tree_place place = place_for(tree, member);
 
-	if (UNLIKELY(place.leaf->count == TREE_WIDTH))
+	if (UNLIKELY(place.leaf->count == TREE_WIDTH) && !spill(&place))
 		place = make_room(tree, place);
 	open_gap(place.leaf, place.slot, 1);
 	place.leaf->scores[place.slot] = member->score;

@@ -253,6 +253,16 @@ static void adding_in_order_fills_the_leaves(void **state UNUSED)
 	}
 }
 
+static void runs_that_grow_at_their_ends_fill_most_of_each_leaf(void **state UNUSED)
+{
+	struct model *model = model_create(NAMES_MAX, 1000, 0);
+
+	for (size_t id = 0; id < NAMES_MAX; id++)
+		step_add(model, id, (double)(id % 10 * NAMES_MAX + id));
+	assert_in_range(zset_large_of(model->key.entry)->tree.node_bytes, 0, 24 * NAMES_MAX);
+	drain(model);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -261,6 +271,7 @@ int main(void)
 		cmocka_unit_test(deep_tree_follows_a_sorted_array),
 		cmocka_unit_test(tree_of_equal_scores_follows_a_sorted_array),
 		cmocka_unit_test(adding_in_order_fills_the_leaves),
+		cmocka_unit_test(runs_that_grow_at_their_ends_fill_most_of_each_leaf),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
