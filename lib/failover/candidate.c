@@ -1,5 +1,4 @@
-/* An election: collect votes, outwait the last primary's lease, store a record, and only then
- * serve. */
+/* An election: collect votes, outwait the last primary's lease, store a record, then serve. */
 #include <inttypes.h>
 
 #include "failover/member_state.h"

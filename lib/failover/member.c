@@ -135,6 +135,7 @@ void member_advance(struct member *member, uint64_t now_ms)
 	if (!member->is_leading)
 		hold_back(member, now_ms);
 	outlook->is_async = member_is_async(member);
+	outlook->is_ready = member_is_ready(member);
 	outlook->is_standing = member->stage != STAGE_IDLE;
 	count_news(member);
 }

@@ -51,7 +51,7 @@ struct member_outlook {
 	enum member_service without_lease, writes;
 	uint64_t epoch, member_count, voter_count;
 	uint64_t group;
-	bool is_async, is_standing;
+	bool is_async, is_ready, is_standing;
 	bool is_heir;  /* it won its last election as a member of the set */
 	uint64_t news; /* rises when it has something to tell the voters */
 };

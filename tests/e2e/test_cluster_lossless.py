@@ -58,7 +58,7 @@ def connect(cluster, seed):
 
 
 class Writers:
-    """Two clients that add members to sets in SLOT. On leaving, all that they were told is there."""
+    """Two clients that add members to sets in SLOT. On leaving, what they were told is there."""
 
     def __init__(self, cluster, seed):
         self.cluster, self.seed = cluster, seed

@@ -4,6 +4,7 @@
 Run it after a build. Arguments choose safeguards by a part of their names.
 """
 
+import re
 import shutil
 import subprocess
 import sys
@@ -55,7 +56,6 @@ OF_CLUSTERS = [
      ""),
     ("following the record", "standing.c", "!standing_hears_voters(guard))\n\t\treturn NULL",
      "true)\n\t\treturn NULL"),
-    ("outbidding a sibling", "claims.c", "guard->must_outbid = true;", ";"),
     ("inheriting the ledger", "deals.c", "guard->outlook.is_heir", "false"),
     ("asking a claimant", "guard.c", ".yields = claims_yield,", ""),
     ("a source's claim is weak", "claims.c", "!slot_map_has(statement->migrating, slot)", "true"),
@@ -97,24 +97,32 @@ def build_without(test: str, library: Path, file: str, text: str, replacement: s
 
 
 def passes(test: str, seed: str) -> bool:
-    """With every safeguard in place."""
     return subprocess.run([BUILD / "tests" / test, seed, "1"], capture_output=True).returncode == 0
+
+
+def fault_found(program: Path, seeds: int) -> str:
+    """The first of its tests that fails, or else the first seed; empty if none does."""
+    for command in (str(program),), (str(program), "0", str(seeds)):
+        run = subprocess.run(command, capture_output=True, text=True)
+        found = re.search(r"^seed .*|(?<=FAILED  ] )[a-z].*", run.stdout, re.MULTILINE)
+        if found:
+            return found[0]
+    return ""
 
 
 def main() -> int:
     missed = 0
     for test, library, seeds, safeguards in SUITES:
-        for name, *change in safeguards:
+        for name, file, text, replacement in safeguards:
             if sys.argv[1:] and not any(word in name for word in sys.argv[1:]):
                 continue
             with tempfile.TemporaryDirectory() as folder:
                 copy = shutil.copytree(ROOT / "lib" / library, Path(folder, library))
-                run = subprocess.run([build_without(test, copy, *change), "0", str(seeds)],
-                                     capture_output=True, text=True)
-            outcome = run.stdout.partition("\n")[0]
-            noticed = outcome.startswith("seed ") and passes(test, outcome.split()[1].rstrip(":"))
-            missed += not noticed
-            print(f"{name:34} {outcome if noticed else 'NOT NOTICED'}", flush=True)
+                fault = fault_found(build_without(test, copy, file, text, replacement), seeds)
+            if fault.startswith("seed ") and not passes(test, fault.split()[1].rstrip(":")):
+                sys.exit(f"{test} fails with every safeguard in place: {fault}")
+            missed += not fault
+            print(f"{name:34} {fault or 'NOT NOTICED'}", flush=True)
     return missed > 0
 
 

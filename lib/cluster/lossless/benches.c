@@ -162,7 +162,7 @@ static void observe(struct bench *bench)
 	};
 
 	FOR_EACH_CONTACT(contact, guard)
-	view.node_count += contact->group == bench->group;
+		view.node_count += contact->group == bench->group;
 	voter_observe(bench->voter, &view, guard->topology->now_ms);
 }
 
@@ -204,8 +204,8 @@ static bool is_abandoned(const struct bench *bench)
 	if (bench->guard->topology->now_ms - bench->heard_ms < UNUSED_MS)
 		return false;
 	FOR_EACH_CONTACT(contact, bench->guard)
-	if (contact->group == bench->group)
-		return false;
+		if (contact->group == bench->group)
+			return false;
 	return true;
 }
 
@@ -213,8 +213,8 @@ static void poll_members(struct bench *bench)
 {
 	bench->is_hurried = false;
 	FOR_EACH_CONTACT(contact, bench->guard)
-	if (has_reported(bench, contact, FRESH_MS))
-		poll_member(bench, contact);
+		if (has_reported(bench, contact, FRESH_MS))
+			poll_member(bench, contact);
 }
 
 void benches_step(struct guard *guard)

@@ -69,7 +69,7 @@ bool claims_yield(void *context, unsigned slot, struct cluster_peer *peer)
 		return false;
 	}
 	slot_map_set(conceded->slots, slot, false);
-	/* The mark keeps them from being deleted, and shows tools that the slot is open. */
+	/* Its keys stay, and the mark shows tools that the slot is open. */
 	if (slot_map_has(guard->kept, slot))
 		topology_mark(guard->topology, slot, NULL, peer);
 	return true;
@@ -158,8 +158,7 @@ void claims_begin(struct guard *guard)
 	const struct contact *claimant =
 		is_open(guard, &guard->contested) ? contact_at(guard, guard->contested.seat) : NULL;
 
-	FOR_EACH_CONTACT(contact, guard)
-	{
+	FOR_EACH_CONTACT(contact, guard) {
 		contact->is_asked = false;
 		if (contact->question && guard->keeps_ledger)
 			deals_give_back(guard, contact);
@@ -192,8 +191,7 @@ static void draft_statement(struct guard *guard, struct contact *asker)
 void claims_end(struct guard *guard)
 {
 	guard->has_correspondence = false;
-	FOR_EACH_CONTACT(contact, guard)
-	{
+	FOR_EACH_CONTACT(contact, guard) {
 		if (contact->question && !contact->owed && guard->is_serving)
 			draft_statement(guard, contact);
 		mem_free(contact->question);
@@ -235,8 +233,7 @@ static int64_t correspond(struct guard *guard, struct contact *contact)
 	return contact->is_asked ? contact->asked_ms + QUESTION_PERIOD_MS : INT64_MAX;
 }
 
-/* Once in a tick: two primaries of one shard outbid each other until the voters tell one of them.
- */
+/* Once in a tick, as two primaries of one shard outbid each other until voters tell one. */
 static void outbid_if_due(struct guard *guard)
 {
 	if (!guard->must_outbid || guard->topology->now_ms < guard->outbid_ms + TOPOLOGY_TICK_MS)
@@ -258,8 +255,7 @@ int64_t claims_step(struct guard *guard)
 	}
 	if (!guard->has_correspondence)
 		return due_ms;
-	FOR_EACH_CONTACT(contact, guard)
-	{
+	FOR_EACH_CONTACT(contact, guard) {
 		int64_t next_ms = correspond(guard, contact);
 
 		due_ms = MIN(due_ms, next_ms);

@@ -34,8 +34,8 @@ void contact_free(struct cluster_peer *peer)
 struct contact *contact_at(const struct guard *guard, uint64_t seat)
 {
 	FOR_EACH_CONTACT(contact, guard)
-	if (contact->seat == seat)
-		return contact;
+		if (contact->seat == seat)
+			return contact;
 	return NULL;
 }
 
@@ -45,9 +45,9 @@ struct contact *shard_primary(const struct guard *guard, uint64_t group)
 	struct contact *best = NULL;
 
 	FOR_EACH_CONTACT(contact, guard)
-	if (contact->group == group && peer_is(contact->peer, CLUSTER_PRIMARY) &&
-	    (!best || contact->peer->node.config_epoch > best->peer->node.config_epoch))
-		best = contact;
+		if (contact->group == group && peer_is(contact->peer, CLUSTER_PRIMARY) &&
+		    (!best || contact->peer->node.config_epoch > best->peer->node.config_epoch))
+			best = contact;
 	return best;
 }
 
@@ -90,8 +90,10 @@ static struct roster choose_voters(const struct guard *guard)
 	size_t count = 0;
 
 	FOR_EACH_CONTACT(contact, guard)
-	if (needs_slots ? peer_votes(contact->peer) : peer_is(contact->peer, CLUSTER_PRIMARY))
-		nominees[count++] = (struct nominee){ contact->peer->node.ip, contact->seat };
+		if (needs_slots ? peer_votes(contact->peer)
+				: peer_is(contact->peer, CLUSTER_PRIMARY))
+			nominees[count++] =
+				(struct nominee){ contact->peer->node.ip, contact->seat };
 
 	struct roster voters = spread(nominees, count);
 

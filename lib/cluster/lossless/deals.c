@@ -1,5 +1,4 @@
-/* Keeps a primary's ledger in step with its topology, and a successor's topology with its ledger.
- */
+/* A primary's ledger follows its topology, and a successor's topology follows its ledger. */
 #include "cluster/lossless/state.h"
 
 /* Longer than a tool takes between clearing a node's marks and its next step. */
@@ -13,8 +12,7 @@ bool deals_hold_keys(const struct guard *guard, unsigned slot)
 	       (deal->transfers.marked || guard->ops->has_keys(guard->host, slot));
 }
 
-/* The present primary of the partner's shard. NULL if it has been forgotten, or is of this shard.
- */
+/* The present primary of the partner's shard. NULL if that node is unknown or of this shard. */
 static struct cluster_peer *partner_at(const struct guard *guard, uint64_t seat)
 {
 	const struct contact *partner = contact_at(guard, seat);
@@ -34,8 +32,7 @@ static uint64_t renew_partner(const struct guard *guard, uint64_t seat)
 	return partner ? contact_of(partner)->seat : seat;
 }
 
-/* Returns the seat of the node that the mark names, which follows a failover however it was heard
- * of. */
+/* A mark follows its node's failover, however that was heard of. Returns the seat that it names. */
 static uint64_t renew_mark(struct guard *guard, unsigned slot, struct cluster_peer *marked,
 			   bool is_outward)
 {
@@ -128,9 +125,14 @@ static const struct statement *await_partner(struct guard *guard, struct deal *d
 	return claims_ask(guard, partner, deal->question);
 }
 
-/* A partner that has been forgotten, or has joined this shard, will send nothing more. */
+/*
+ * A partner that has been forgotten, or has joined this shard, will send nothing more. But a
+ * successor may be yet to meet one that is new.
+ */
 static void settle(struct guard *guard, struct deal *deal, const struct contact *partner)
 {
+	if (!partner && guard->topology->now_ms < deal->kept_until_ms)
+		return;
 	if (partner && partner->group != guard->shard.group) {
 		const struct statement *statement = await_partner(guard, deal, partner);
 
@@ -221,7 +223,8 @@ static void inherit(struct guard *guard)
 			guard->keeps_ledger ? partner_at(guard, deal->partner) : NULL;
 
 		deal->question = 0;
-		deal->kept_until_ms = guard->topology->now_ms + LINGER_MS;
+		deal->kept_until_ms = guard->topology->now_ms +
+				      MAX(LINGER_MS, guard->topology->options.timeout_ms);
 		topology_mark(guard->topology, deal->slot,
 			      deal->flags & DEAL_MIGRATING ? partner : NULL,
 			      deal->flags & DEAL_IMPORTING ? partner : NULL);

@@ -7,7 +7,7 @@
 #include "replication/insync/insync.h"
 #include "replication/replication.h"
 
-#define PASSWORD_PERIOD_NS (100 * NS_PER_MS)
+#define UPKEEP_PERIOD_NS (100 * NS_PER_MS)
 
 static struct node *node_of(void *host)
 {
@@ -50,8 +50,7 @@ static void log_note(void *context, struct span entries)
 	struct log_point end =
 		journal_announce(worker, (struct span[]){ SPAN("PING"), entries }, 2);
 
-	/* A change of slots is in every slot. One of keys is followed by the write that it is for.
-	 */
+	/* Every reply waits for a change of slots. A note on a key comes before its write. */
 	if (worker->has_node)
 		worker->node->gate_floor = end.position;
 }
@@ -79,8 +78,7 @@ static void attend_now(struct call *call)
 	unlock_and_route(call->node);
 }
 
-/* Tools take a slot by a transaction that first drops it, and a successor must not see only that.
- */
+/* Tools drop and take a slot in one transaction, and a successor must not see half of it. */
 static void view_changed(struct call *call, UNUSED const struct cluster_view *old)
 {
 	if (call->outer)
@@ -185,7 +183,9 @@ static uint64_t upkeep(struct worker *worker)
 	if (worker->index != 0 || !lossless_of(worker->node)->guard)
 		return UINT64_MAX;
 	update_keys(lossless_of(worker->node));
-	return worker->now_ns + PASSWORD_PERIOD_NS;
+	if (lossless_of(worker->node)->had_unsettled)
+		summon(lossless_of(worker->node));
+	return worker->now_ns + UPKEEP_PERIOD_NS;
 }
 
 static int create_guard(struct lossless *state, struct buffer *error)

@@ -45,7 +45,7 @@ void guard_stored(struct guard *guard);
 
 /* With the other lcores frozen. `context` is for the ledger's log. */
 
-/* At start, when summoned, and after every change of the topology. */
+/* At start, when summoned, after any change of the topology, and while a slot is unsettled. */
 void guard_attend(struct guard *guard, void *context);
 /* The member has been promoted. */
 void guard_promoted(struct guard *guard, void *context);

@@ -12,8 +12,7 @@ static struct ledger *ledger_of(const struct node *node)
 	return lossless_of(node)->ledger;
 }
 
-/* A replica's ledger changes with no lock on the slots, and binds it to nothing. At start there is
- * none. */
+/* A replica's ledger changes under no slot's lock, and binds nobody. At start there is none. */
 static unsigned flags_of(const struct node *node, unsigned slot)
 {
 	return node->is_replica || !ledger_of(node) ? 0 : ledger_flags(ledger_of(node), slot);

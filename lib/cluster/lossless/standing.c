@@ -19,7 +19,7 @@ static void copy_outlook(struct guard *guard, const struct member *member, uint6
 	guard->outlook = *outlook;
 	guard->record = *record;
 	guard->is_serving =
-		peer_is(guard->topology->myself, CLUSTER_PRIMARY) &&
+		peer_is(guard->topology->myself, CLUSTER_PRIMARY) && outlook->is_ready &&
 		(!outlook->is_guarded || (outlook->is_leading && now_ms < outlook->lease_until_ms));
 }
 
@@ -68,8 +68,9 @@ bool standing_hears_voters(const struct guard *guard)
 	unsigned heard = 0;
 
 	FOR_EACH_CONTACT(contact, guard)
-	heard += roster_has_seat(&guard->shard.voters, contact->seat) && contact->polled_ms &&
-		 guard->topology->now_ms - contact->polled_ms < FRESH_MS;
+		heard += roster_has_seat(&guard->shard.voters, contact->seat) &&
+			 contact->polled_ms &&
+			 guard->topology->now_ms - contact->polled_ms < FRESH_MS;
 	return heard > guard->shard.voters.count / 2;
 }
 
@@ -123,8 +124,8 @@ static void report(struct guard *guard)
 	guard->told_news = guard->outlook.news;
 	guard->report_ms = guard->topology->now_ms + REPORT_PERIOD_MS;
 	FOR_EACH_CONTACT(contact, guard)
-	if (is_voter(guard, contact))
-		letter_send(guard, contact, LETTER_STATUS, buffer_span(&body));
+		if (is_voter(guard, contact))
+			letter_send(guard, contact, LETTER_STATUS, buffer_span(&body));
 	buffer_free(&body);
 }
 

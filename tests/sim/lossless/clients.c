@@ -117,9 +117,10 @@ static void redirected(UNUSED struct node *nobody, const struct event *event)
 static void check_that_it_is_alone(struct node *node, unsigned key)
 {
 	FOR_EACH_NODE(other, node->run)
-	if (other != node && other->member && !topology_of(other)->unpublished)
-		run_check(node->run, node->run->expects_loss || judge(other, key, false) != HERE,
-			  "two nodes serve one key");
+		if (other != node && other->member && !topology_of(other)->unpublished)
+			run_check(node->run,
+				  node->run->expects_loss || judge(other, key, false) != HERE,
+				  "two nodes serve one key");
 }
 
 static void requested(struct node *node, const struct event *event)

@@ -22,9 +22,9 @@ static void replied(struct node *source, const struct event *event)
 	if (!move->order || move->connection != event->link || !node_may_write(source))
 		return;
 	FOR_EACH_KEY(key, move->keys & (event->keys | ~event->doubts))
-	ledger_resolve(ledger, source, move->slot, KEY_NAME(key), event->keys >> key & 1);
+		ledger_resolve(ledger, source, move->slot, KEY_NAME(key), event->keys >> key & 1);
 	FOR_EACH_KEY(key, event->keys)
-	node_append(source)->values[key] = 0;
+		node_append(source)->values[key] = 0;
 	run_trace(source, "has moved keys %x", event->keys);
 	finish(source, event->keys == (move->keys & present) && !event->doubts);
 	run_tempt_fate(source, event->from);
@@ -72,7 +72,7 @@ static void arrived(struct node *target, const struct event *event)
 		return;
 	run_trace(target, "is sent keys %x, doubting %x", event->keys, event->doubts);
 	FOR_EACH_KEY(key, event->keys)
-	take_key(target, event, key, &reply);
+		take_key(target, event, key, &reply);
 	node_reply(target, reply);
 	run_tempt_fate(target, event->from);
 }
@@ -100,12 +100,12 @@ static void send_keys(struct node *source)
 void migrate_begin(struct node *source, struct move move)
 {
 	FOR_EACH_KEY(key, move.keys)
-	move.doubts |= node_doubts(source, key) << key;
+		move.doubts |= node_doubts(source, key) << key;
 	move.keys &= move.doubts | node_keys(source, move.slot);
 	move.connection = ++source->run->serial;
 	move.until_ms = source->run->world->now_ms + TIMEOUT_MS;
 	FOR_EACH_KEY(key, move.keys)
-	ledger_sending(guard_ledger(source->guard), source, move.slot, KEY_NAME(key));
+		ledger_sending(guard_ledger(source->guard), source, move.slot, KEY_NAME(key));
 	move.clearance = node_append(source)->depth;
 	source->move = move;
 	if (!move.keys)

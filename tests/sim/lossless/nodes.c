@@ -39,8 +39,7 @@ bool node_is_expendable(const struct node *node)
 
 	if (!node->member || !node_may_read(primary) || !primary->member->is_leading)
 		return false;
-	FOR_EACH_NODE(other, node->run)
-	{
+	FOR_EACH_NODE(other, node->run) {
 		const struct member *member = other->member;
 
 		sound += other != node && member && member_is_ready(member) &&
@@ -93,7 +92,7 @@ static void tell_facts(struct node *node)
 				      .timeout_ms = ACK_TIMEOUT_MS };
 
 	FOR_EACH_NODE(replica, node->run)
-	facts.has_replicas |= node->feeds[replica->host->index].is_streaming;
+		facts.has_replicas |= node->feeds[replica->host->index].is_streaming;
 	node->tick_ms = (int64_t)member_tick(node->member, &facts, now_of(node));
 	node_obey(node);
 }
@@ -126,7 +125,7 @@ static void empty_if_lost(struct node *node, unsigned slot)
 
 	run_trace(node, "deletes the keys of slot %u", slot);
 	FOR_EACH_KEY(key, keys)
-	entry->values[key] = 0;
+		entry->values[key] = 0;
 }
 
 void node_publish(struct node *node)

@@ -66,8 +66,7 @@ static void primary_left(struct node *replica, const struct event *event)
 
 void replication_drop_feeds(struct node *node)
 {
-	FOR_EACH_NODE(replica, node->run)
-	{
+	FOR_EACH_NODE(replica, node->run) {
 		struct feed *feed = &node->feeds[replica->host->index];
 
 		if (feed->link)
@@ -139,8 +138,9 @@ struct log_entry *node_append(struct node *node)
 	next.note = (struct buffer){ 0 };
 	node->head = run->log.len / sizeof(next);
 	FOR_EACH_NODE(replica, run)
-	if (node->feeds[replica->host->index].is_streaming)
-		tell(node, replica, streamed, node->feeds[replica->host->index].link, node->head);
+		if (node->feeds[replica->host->index].is_streaming)
+			tell(node, replica, streamed, node->feeds[replica->host->index].link,
+			     node->head);
 	return memcpy(buffer_extend(&run->log, sizeof(next)), &next, sizeof(next));
 }
 

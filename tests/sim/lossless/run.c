@@ -31,8 +31,8 @@ void run_check(struct run *run, bool holds, const char *failure)
 	if (holds || run->failure)
 		return;
 	FOR_EACH_NODE(node, run)
-	if (node->member && run->is_verbose)
-		describe(node);
+		if (node->member && run->is_verbose)
+			describe(node);
 	run->failure = failure;
 }
 
@@ -153,10 +153,12 @@ static void break_node(struct node *node)
 		event_later(run, node, (int64_t)run_roll(run, kind == 6 ? 3 : 60), crash, SPAN(""));
 	else if (kind == 7)
 		FOR_EACH_NODE(replica, run)
-	if (replica->follows == node && replica->member && topology_of(replica)->myself->primary)
-		topology_fail_over(host_command(replica->host),
-				   run_roll(run, 2) || !node_is_expendable(node) ? FAILOVER_PLANNED
-										 : FAILOVER_FORCE);
+			if (replica->follows == node && replica->member &&
+			    topology_of(replica)->myself->primary)
+				topology_fail_over(host_command(replica->host),
+						   run_roll(run, 2) || !node_is_expendable(node)
+							   ? FAILOVER_PLANNED
+							   : FAILOVER_FORCE);
 }
 
 void run_tempt_fate(struct node *node, struct node *other)
@@ -170,8 +172,7 @@ static void ticked(struct world *world)
 	struct run *run = world->extension;
 
 	run_events(run);
-	FOR_EACH_NODE(node, run)
-	{
+	FOR_EACH_NODE(node, run) {
 		if (node->member) {
 			node_tick(node);
 		} else if (node->restart_ms && world->now_ms >= node->restart_ms) {
@@ -190,14 +191,13 @@ static void ticked(struct world *world)
 /* Every replica is in its primary's set. */
 static bool shards_are_whole(struct run *run)
 {
-	FOR_EACH_NODE(node, run)
-	{
+	FOR_EACH_NODE(node, run) {
 		uint64_t size = 1;
 
 		if (!node->member || node->follows)
 			continue;
 		FOR_EACH_NODE(replica, run)
-		size += replica->member && replica->follows == node;
+			size += replica->member && replica->follows == node;
 		if (!node_may_write(node) ||
 		    (size > 1 && member_outlook(node->member)->member_count != size))
 			return false;
@@ -212,8 +212,8 @@ static bool is_at_rest(struct world *world)
 	if (run->failure)
 		return true;
 	FOR_EACH_NODE(node, run)
-	if (!node->member && node->restart_ms)
-		return false;
+		if (!node->member && node->restart_ms)
+			return false;
 	for (unsigned key = 0; run->has_clients && key < KEY_COUNT; key++)
 		if (world->now_ms - run->clients[key].read_ms > 300)
 			return false;

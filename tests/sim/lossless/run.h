@@ -190,8 +190,8 @@ static inline struct topology *topology_of(const struct node *node)
 static inline struct node *node_of(struct run *run, const struct cluster_peer *peer)
 {
 	FOR_EACH_NODE(node, run)
-	if (peer && node->host->index == strtoul(strrchr(peer->node.ip, '.') + 1, NULL, 10))
-		return node;
+		if (peer && node->host->index == strtoul(strrchr(peer->node.ip, '.') + 1, NULL, 10))
+			return node;
 	return NULL;
 }
 

@@ -1,5 +1,4 @@
-/* With arguments, FIRST and COUNT, it runs those seeds of the random faults, and traces a lone one.
- */
+/* With arguments, FIRST and COUNT, it runs those seeds instead, and traces a lone one. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -100,8 +99,7 @@ static void fifty_shards_share_nine_voters_and_replace_them(UNUSED void **state)
 
 	const struct guard *witness = run->nodes[HOSTS_MAX - 1].guard;
 
-	FOR_EACH_NODE(node, run)
-	{
+	FOR_EACH_NODE(node, run) {
 		const struct roster *voters =
 			node->member ? &member_record(node->member)->voters : NULL;
 
@@ -120,16 +118,39 @@ static void one_or_two_primaries_hand_over_and_outlive_a_restart(UNUSED void **s
 
 		run->has_clients = true;
 		assert_true(run_recover(run));
+
+		uint64_t connection = ++run->serial;
+
 		topology_fail_over(host_command(second->host), FAILOVER_PLANNED);
 		world_run(run->world, NODE_TIMEOUT_MS);
 		assert_true(run_recover(run));
 		assert_ptr_equal(first->follows, second);
+		assert_true(
+			ledger_is_fenced(guard_ledger(second->guard), 0, connection, connection));
 		host_crash(second->host);
 		second->restart_ms = run->world->now_ms;
 		assert_true(run_recover(run));
 		assert_ptr_equal(second->follows, first);
 		run_destroy(run);
 	}
+}
+
+static void a_replica_outside_the_set_is_not_elected(UNUSED void **state)
+{
+	struct run *run = run_create(1, 3, 1, NODE_TIMEOUT_MS);
+	struct node *primary = run->nodes, *replica = &run->nodes[3];
+
+	run->has_clients = true;
+	replica->host->side = 1;
+	world_run(run->world, NODE_TIMEOUT_MS);
+	primary->host->side = 1;
+	replica->host->side = 0;
+	world_run(run->world, 10 * NODE_TIMEOUT_MS);
+	assert_ptr_equal(replica->follows, primary);
+	assert_int_equal(topology_of(&run->nodes[1])->voted_epoch, 0);
+	primary->host->side = 0;
+	assert_true(run_recover(run));
+	run_destroy(run);
 }
 
 static void takeover_needs_no_primary_and_the_old_ones_follow(UNUSED void **state)
@@ -247,6 +268,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(failovers_and_migrations_keep_every_write),
 		cmocka_unit_test(fifty_shards_share_nine_voters_and_replace_them),
 		cmocka_unit_test(one_or_two_primaries_hand_over_and_outlive_a_restart),
+		cmocka_unit_test(a_replica_outside_the_set_is_not_elected),
 		cmocka_unit_test(takeover_needs_no_primary_and_the_old_ones_follow),
 		cmocka_unit_test(letters_that_are_forged_or_replayed_are_refused),
 		cmocka_unit_test(damaged_notes_and_votes_are_refused),

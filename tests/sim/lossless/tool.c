@@ -1,5 +1,4 @@
-/* What `redis-cli --cluster reshard` and `fix` send, and what nodes do about it. Any error ends a
- * run. */
+/* What `redis-cli --cluster reshard` and `fix` send, and what nodes do. An error stops either. */
 #include "run.h"
 
 #define PATIENCE_MS 800
@@ -36,8 +35,8 @@ static unsigned listed_keys(const struct node *node, unsigned slot)
 static void tell_others(struct run *run, struct node *owner, const struct node *told)
 {
 	FOR_EACH_NODE(node, run)
-	if (is_primary(node) && node != owner && node != told)
-		add(&run->tool, SET_NODE, node, owner);
+		if (is_primary(node) && node != owner && node != told)
+			add(&run->tool, SET_NODE, node, owner);
 }
 
 static void plan_move(struct run *run, struct node *source, struct node *target)
@@ -60,8 +59,7 @@ static struct findings inspect(struct run *run, unsigned slot)
 {
 	struct findings found = { 0 };
 
-	FOR_EACH_NODE(node, run)
-	{
+	FOR_EACH_NODE(node, run) {
 		if (!is_primary(node))
 			continue;
 		if (owns(node, slot) || listed_keys(node, slot)) {
@@ -100,8 +98,7 @@ static void plan_gathering(struct run *run, const struct findings *found)
 	} else if (found->migrating == owner) {
 		add(tool, SET_STABLE, owner, NULL);
 	}
-	FOR_EACH_NODE(node, run)
-	{
+	FOR_EACH_NODE(node, run) {
 		if (node == owner || !is_primary(node))
 			continue;
 		if (owns(node, tool->slot) || listed_keys(node, tool->slot)) {
@@ -131,8 +128,7 @@ static struct node *some_primary(struct run *run)
 /* The tool stops if a primary that has slots does not answer, or refuses to count its keys. */
 static bool sees_every_shard(struct run *run)
 {
-	FOR_EACH_NODE(node, run)
-	{
+	FOR_EACH_NODE(node, run) {
 		const struct node *primary = node->follows ? node->follows : node;
 
 		if (node->member && (!node_may_read(primary) || !topology_of(primary)->up))
