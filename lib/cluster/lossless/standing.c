@@ -53,6 +53,7 @@ bool standing_fail_over(void *context, enum failover_mode mode)
 	if (!guard->outlook.is_guarded)
 		return false;
 	guard->plan = mode;
+	guard->has_stood = false;
 	guard->plan_until_ms = guard->topology->now_ms + PLAN_MS;
 	guard->report_ms = 0;
 	return true;
@@ -93,8 +94,11 @@ static void stand_as_told(struct guard *guard)
 
 	uint64_t now_ms;
 	struct member *member = guard->ops->enter(guard->host, &now_ms);
+	int result = member_stand(member, takes_over, now_ms);
 
-	if (member_stand(member, takes_over, now_ms) == -EPERM && must_force(guard))
+	/* An order that could lose nothing when it was given must not come to. */
+	guard->has_stood |= !result;
+	if (result == -EPERM && !guard->has_stood && must_force(guard))
 		member_stand(member, true, now_ms);
 	copy_outlook(guard, member, now_ms);
 	guard->ops->leave(guard->host);

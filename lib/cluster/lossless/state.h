@@ -89,6 +89,7 @@ struct guard {
 	int64_t report_ms;
 	enum failover_mode plan;
 	int64_t plan_until_ms;
+	bool has_stood;
 
 	LIST_HEAD(, bench) benches;
 	bool is_saving;

@@ -117,13 +117,15 @@ struct cluster_peer *slots_newer_owner(const struct topology *topology, const ui
 	return NULL;
 }
 
-/* A slot that is being imported changes hands only when its source is replaced. */
+/* A slot that is being imported changes hands only when its source is replaced or gives it up. */
 static bool may_take(struct topology *topology, unsigned slot, struct cluster_peer *claimant,
 		     uint64_t epoch)
 {
 	const struct cluster_peer *owner = topology->owners[slot];
 
-	return !topology->in_transaction && (!topology->importing_from[slot] || topology->importing_from[slot] == claimant) &&
+	return !topology->in_transaction &&
+	       (!topology->importing_from[slot] || topology->importing_from[slot] == claimant ||
+		!is_defended(topology, slot)) &&
 	       (!is_defended(topology, slot) || owner->node.config_epoch < epoch) &&
 	       (owner != topology->myself || ASK_GUARD(topology, yields, true, slot, claimant));
 }

@@ -32,6 +32,13 @@ bool node_may_write(const struct node *node)
 				       member_outlook(node->member)->writes == SERVICE_OPEN);
 }
 
+bool node_is_in_set(const struct node *node)
+{
+	return roster_has(&node->member->newest.members, node->member->self.id) &&
+	       member_is_ready(node->member) &&
+	       reports_passing(node->member, report_is_fresh, now_of(node)).count;
+}
+
 bool node_is_expendable(const struct node *node)
 {
 	const struct node *primary = node->follows ? node->follows : node;

@@ -156,7 +156,7 @@ static void break_node(struct node *node)
 			if (replica->follows == node && replica->member &&
 			    topology_of(replica)->myself->primary)
 				topology_fail_over(host_command(replica->host),
-						   run_roll(run, 2) || !node_is_expendable(node)
+						   run_roll(run, 2) || !node_is_in_set(replica)
 							   ? FAILOVER_PLANNED
 							   : FAILOVER_FORCE);
 }

@@ -177,6 +177,8 @@ void node_publish(struct node *node);
 void node_obey(struct node *node);
 bool node_may_read(const struct node *node);
 bool node_may_write(const struct node *node);
+/* By the newest record that it has seen. */
+bool node_is_in_set(const struct node *node);
 /* Whether another member of its set is sure to outlive it. */
 bool node_is_expendable(const struct node *node);
 /* Sends the reply once the set has all that the node has logged. */
