@@ -1,13 +1,13 @@
 /* What the agent knows of one primary, its replicas and the other agents that watch it. */
 #pragma once
 
+#include "commands/acl/acl.h"
 #include "commands/server/server.h"
 #include "failover/voter.h"
 #include "sentinel/link.h"
 #include "sentinel/options.h"
 #include "sentinel/place.h"
 
-#define HELLO_CHANNEL "__sentinel__:hello"
 #define INSTANCES_MAX 1024 /* replicas of a group, and its other agents */
 /* Of what others may announce: the agent must be able to count on from there, and to save it. */
 #define EPOCH_MAX (INT64_MAX / 2)

@@ -135,3 +135,16 @@ def test_a_replica_does_not_log_a_password_that_its_primary_quotes(start_node, s
     replica = start_node(masterauth="hunter2", replicaof=[primary.host, primary.port])
     wait_until(lambda: "refuses masterauth" in replica.log())
     assert "hunter2" not in replica.log()
+
+
+@pytest.mark.parametrize("rules, allowed", [
+    ("&* +@all -@dangerous", False), ("&__* +publish +eval", False),
+    ("&* +publish +eval +slaveof", True), ("&__sentinel__:hello +publish +eval", True)])
+def test_a_wildcard_does_not_let_an_application_pose_as_an_agent(start_node, rules, allowed):
+    client = start_node().client()
+    client(f"ACL SETUSER app on nopass {rules}")
+    assert (client("ACL DRYRUN app PUBLISH __sentinel__:hello x") == "OK") == allowed
+    client("AUTH app any")
+    script = "return redis.call('publish', '__sentinel__:hello', 'x')"
+    replies = client.pipeline(["PUBLISH __sentinel__:hello x", ["EVAL", script, 0]])
+    assert [reply == 0 for reply in replies] == [allowed, allowed]

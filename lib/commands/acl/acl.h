@@ -3,6 +3,9 @@
 
 #include "dispatch/dispatch.h"
 
+/* Where agents announce themselves. */
+#define HELLO_CHANNEL "__sentinel__:hello"
+
 /* Whether the session's user may make this call, whose arity is right. */
 bool acl_permits(const struct call *call);
 

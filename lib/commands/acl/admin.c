@@ -227,7 +227,7 @@ static void reply_trial(struct call *call, const struct user *user, const struct
 static void acl_dryrun(struct call *call)
 {
 	const struct user *user = users_find(&acl_of(call->node)->users, call->argv[2]);
-	struct call trial = { .argv = call->argv + 3, .argc = call->argc - 3 };
+	struct call trial = { .argv = call->argv + 3, .argc = call->argc - 3, .node = call->node };
 
 	call->flags |= CALL_SECRET;
 	trial.command = command_find(&call->node->commands, trial.argv, trial.argc);

@@ -47,6 +47,25 @@ static bool allows_channel(const struct selector *selector, struct span name, bo
 	return selector->all_channels;
 }
 
+/*
+ * Agents log in, with their password, at any address that a hello names. So a wildcard covers
+ * sending one only for a user who could as well point the node at that address. An agent's own
+ * check has no node: there PUBLISH is for hellos alone.
+ */
+static bool allows_hello(const struct selector *selector, const struct call *call)
+{
+	if (!call->node)
+		return true;
+
+	const struct command_table *table = &call->node->commands;
+
+	for (uint32_t id = 0; id < table->count; id++)
+		if (selector->allowed[id] && (strcmp(table->commands[id].name, "slaveof") == 0 ||
+					      strcmp(table->commands[id].name, "replicaof") == 0))
+			return true;
+	return terms_find(&selector->channels, SPAN(HELLO_CHANNEL));
+}
+
 /* The first argument that is a forbidden channel, or 0. Anyone may unsubscribe. */
 static uint32_t refused_channel(const struct selector *selector, const struct call *call)
 {
@@ -54,6 +73,9 @@ static uint32_t refused_channel(const struct selector *selector, const struct ca
 	bool is_pattern = strcmp(name, "psubscribe") == 0;
 	uint32_t end = 0;
 
+	if (strcmp(name, "publish") == 0 && span_equal(call->argv[1], SPAN(HELLO_CHANNEL)) &&
+	    !allows_hello(selector, call))
+		return 1;
 	if (strcmp(name, "publish") == 0 || strcmp(name, "spublish") == 0)
 		end = 2;
 	else if (is_pattern || strcmp(name, "subscribe") == 0 || strcmp(name, "ssubscribe") == 0)
