@@ -8,6 +8,7 @@
 
 #define EFFECT_ELEMENTS_MAX 128
 #define TEXT_BYTES_GUESS 16
+#define PREFETCH_DISTANCE ((size_t)16)
 
 struct sorting {
 	struct call *call;
@@ -150,6 +151,17 @@ static void output(void *context, const struct span *value)
 		reply_null(sorting->call);
 }
 
+/* Once sorted, neighbours lie far apart: first an element is fetched, and later its text. */
+static void prefetch_after(const struct sorting *sorting, size_t place)
+{
+	const struct ranked *places = sorting->places + place;
+
+	if (place + 2 * PREFETCH_DISTANCE >= sorting->end)
+		return;
+	prefetch_line(places[2 * PREFETCH_DISTANCE].element);
+	prefetch_line(sorting->texts.data + places[PREFETCH_DISTANCE].element->text.at);
+}
+
 static void output_all(struct sorting *sorting)
 {
 	struct call *call = sorting->call;
@@ -164,6 +176,7 @@ static void output_all(struct sorting *sorting)
 	for (size_t i = sorting->first; i < sorting->end; i++) {
 		struct span text = extent_in(sorting->texts.data, sorting->places[i].element->text);
 
+		prefetch_after(sorting, i);
 		if (UNLIKELY((i + 1) % ELEMENTS_BETWEEN_POLLS == 0))
 			call_keep_alive(call);
 		if (!get_count)
