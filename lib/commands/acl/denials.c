@@ -29,7 +29,7 @@ static void trim(struct denial_log *log, int64_t most)
 {
 	struct denial_entry *oldest = QUEUE_LAST(&log->entries, struct denial_entry, link);
 
-	for (; log->count > most; log->count--) {
+	for (; oldest && log->count > most; log->count--) {
 		struct denial_entry *newer =
 			QUEUE_BEFORE(&log->entries, oldest, struct denial_entry, link);
 

@@ -7,13 +7,12 @@
 static const char zeroes[STRIP_BYTES];
 
 /* Sets each byte of `to`, which may be `left`, to an expression of `a` and `b`. */
-#define PASS(to, left, right, len, expression)                                   \
-	do {                                                                     \
-		_Pragma("GCC ivdep") for (size_t byte = 0; byte < (len); byte++) \
-		{                                                                \
-			char a = (left)[byte], b = (right)[byte];                \
-			(to)[byte] = (char)(expression);                         \
-		}                                                                \
+#define PASS(to, left, right, len, expression)                    \
+	do {                                                      \
+		for (size_t byte = 0; byte < (len); byte++) {     \
+			char a = (left)[byte], b = (right)[byte]; \
+			(to)[byte] = (char)(expression);          \
+		}                                                 \
 	} while (0)
 
 /* How an operator gathers its later sources: by AND, by XOR, or else by OR. */

@@ -34,7 +34,7 @@ static void trim(struct slowlog *log, int64_t most)
 {
 	struct slow_entry *oldest = QUEUE_LAST(&log->entries, struct slow_entry, link);
 
-	for (; log->count > most; log->count--) {
+	for (; oldest && log->count > most; log->count--) {
 		struct slow_entry *newer =
 			QUEUE_BEFORE(&log->entries, oldest, struct slow_entry, link);
 
