@@ -11,7 +11,7 @@ void buffer_free(struct buffer *buffer)
 	*buffer = (struct buffer){ 0 };
 }
 
-int buffer_try_reserve(struct buffer *buffer, size_t count)
+static int make_room(struct buffer *buffer, size_t count, void *(*reallocate)(void *, size_t))
 {
 	if (buffer->data && buffer->capacity - buffer->len >= count)
 		return 0;
@@ -20,7 +20,7 @@ int buffer_try_reserve(struct buffer *buffer, size_t count)
 
 	size_t wanted = MAX(buffer->len + count, buffer->capacity + buffer->capacity / 2);
 	size_t capacity = mem_rounded(MAX(wanted, CAPACITY_MIN_BYTES));
-	char *data = capacity ? mem_try_realloc(buffer->data, capacity) : NULL;
+	char *data = capacity ? reallocate(buffer->data, capacity) : NULL;
 
 	if (!data)
 		return -ENOMEM;
@@ -29,9 +29,14 @@ int buffer_try_reserve(struct buffer *buffer, size_t count)
 	return 0;
 }
 
+int buffer_try_reserve(struct buffer *buffer, size_t count)
+{
+	return make_room(buffer, count, mem_try_realloc);
+}
+
 void buffer_grow(struct buffer *buffer, size_t count)
 {
-	if (buffer_try_reserve(buffer, count))
+	if (make_room(buffer, count, mem_realloc))
 		panic("out of memory growing a buffer by %zu bytes", count);
 }
 

@@ -29,6 +29,7 @@ struct pools {
 
 static struct pools pools[HEAP_NUMA_NODES_MAX];
 static _Thread_local struct stash *stashes[HEAP_NUMA_NODES_MAX]; /* each by rank */
+static _Thread_local bool stashes_borrowed[HEAP_NUMA_NODES_MAX];
 static pthread_key_t thread_end;
 
 static unsigned rank_of(size_t size)
@@ -71,7 +72,7 @@ static void free_stashes(UNUSED void *argument)
 	cell_return_stashed();
 	for (unsigned node = 0; node < HEAP_NUMA_NODES_MAX; node++) {
 		if (stashes[node])
-			slab_memory_return(stashes[node], node);
+			slab_memory_return(stashes[node], node, stashes_borrowed[node]);
 		stashes[node] = NULL;
 	}
 }
@@ -89,7 +90,7 @@ static NOINLINE void create_stashes(unsigned node)
 	_Static_assert(RANK_COUNT * sizeof(struct stash) <= SLAB_BYTES, "they take one slab");
 	pthread_once(&once, watch_thread_ends);
 	pthread_setspecific(thread_end, stashes);
-	stashes[node] = slab_memory_take(node);
+	stashes[node] = slab_memory_take(node, &stashes_borrowed[node]);
 	for (unsigned rank = 0; rank < RANK_COUNT; rank++)
 		stashes[node][rank] =
 			(struct stash){ .capacity = MIN(STASH_BYTES_MAX / size_of(rank),

@@ -89,3 +89,16 @@ bool glob_is_literal(struct span pattern)
 			return false;
 	return true;
 }
+
+bool glob_is_too_costly(struct span pattern)
+{
+	for (size_t at = 0, after_star = 0; at < pattern.len;) {
+		if (pattern.data[at] == '*')
+			after_star = ++at;
+		else
+			element_matches(pattern, &at, '\0', false);
+		if (after_star && at - after_star > GLOB_STRETCH_BYTES_MAX)
+			return true;
+	}
+	return false;
+}

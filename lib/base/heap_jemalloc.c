@@ -1,7 +1,9 @@
 #include <jemalloc/jemalloc.h>
 #include <numa.h>
 #include <numaif.h>
+#include <pthread.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
 #include "base/cell.h"
 #include "base/heap.h"
@@ -10,8 +12,14 @@
 #define STRING(x) #x
 #define EXPANDED(x) STRING(x)
 
-/* Huge pages spare a random lookup its TLB misses. One arena keeps freed memory reusable by all. */
-const char *malloc_conf = "thp:always,narenas:1";
+/*
+ * Huge pages spare a random lookup its TLB misses. One arena, which has the largest blocks too,
+ * keeps freed memory reusable by all.
+ */
+const char *malloc_conf = "thp:always,narenas:1,oversize_threshold:0";
+
+/* A freed block this large goes back to the kernel at once. */
+#define PURGED_AT_ONCE_BYTES (8 * MIB)
 
 struct numa_arena {
 	extent_hooks_t hooks; /* first, so that a hook finds the rest */
@@ -72,18 +80,30 @@ static void create_arena(struct numa_arena *arena, unsigned node)
 		panic("jemalloc cannot create an arena for NUMA node %u", node);
 }
 
+static void purge_large_blocks_at_once(unsigned arena_index)
+{
+	char name[sizeof("arena.4294967295.oversize_threshold")];
+
+	snprintf(name, sizeof(name), "arena.%u.oversize_threshold", arena_index);
+	control_write(name, &(size_t){ PURGED_AT_ONCE_BYTES }, sizeof(size_t));
+}
+
 void mem_setup(void)
 {
+	purge_large_blocks_at_once(0);
 	if (numa_available() == 0 && numa_max_node() > 0)
 		heap_numa_node_count = MIN(numa_max_node() + 1, HEAP_NUMA_NODES_MAX);
-	for (unsigned node = 0; node < heap_numa_node_count; node++)
+	for (unsigned node = 0; node < heap_numa_node_count; node++) {
 		create_arena(&arenas[node], node);
+		purge_large_blocks_at_once(arenas[node].index);
+	}
 	/* Pages go back to the kernel on jemalloc's thread, not in the middle of a command. */
 	control_write("background_thread", &(bool){ true }, sizeof(bool));
 }
 
 void mem_start_purging(void)
 {
+	reserve_refill();
 	slab_memory_start_purging();
 }
 
@@ -117,12 +137,12 @@ void *heap_alloc(size_t size)
 	return LIKELY(!placement) ? malloc(size) : mallocx(size, placement);
 }
 
-void *heap_alloc_aligned(size_t size)
+void *heap_alloc_aligned(size_t size, size_t alignment)
 {
-	return mallocx(size, placement | MALLOCX_ALIGN(CACHE_LINE_BYTES));
+	return mallocx(size, placement | MALLOCX_ALIGN(alignment));
 }
 
-void *mem_try_realloc(void *block, size_t size)
+void *heap_realloc(void *block, size_t size)
 {
 	return block ? rallocx(block, MAX(size, 1), placement) : heap_alloc(MAX(size, 1));
 }
@@ -172,9 +192,52 @@ void heap_report(struct mem_report *report)
 	report->resident_bytes += slabs.taken_bytes + slabs.unused_bytes;
 }
 
-void mem_purge(void)
+static void purge_arenas(void)
 {
 	control_write("arena." EXPANDED(MALLCTL_ARENAS_ALL) ".purge", NULL, 0);
+}
+
+static bool extent_unmap(UNUSED extent_hooks_t *hooks, void *extent, size_t size,
+			 UNUSED bool committed, UNUSED unsigned index)
+{
+	return munmap(extent, size) != 0;
+}
+
+/*
+ * jemalloc keeps the addresses of freed blocks, and never joins those of separate mappings. Near a
+ * limit its mappings are small, so they would be of no use to a larger block ever again.
+ */
+static void stop_keeping_addresses(void)
+{
+	static extent_hooks_t unmapping;
+	extent_hooks_t *hooks;
+
+	control_read("arena.0.extent_hooks", &hooks, sizeof(hooks));
+	unmapping = *hooks;
+	unmapping.dalloc = extent_unmap;
+	hooks = &unmapping;
+	control_write("arena.0.extent_hooks", &hooks, sizeof(hooks));
+	for (unsigned node = 0; node < heap_numa_node_count; node++)
+		__atomic_store_n(&arenas[node].hooks.dalloc, extent_unmap, __ATOMIC_RELAXED);
+}
+
+void heap_unmap(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, stop_keeping_addresses);
+	purge_arenas();
+}
+
+void heap_reclaim(void)
+{
+	slab_memory_unmap();
+	heap_unmap();
+}
+
+void mem_purge(void)
+{
+	purge_arenas();
 	slab_memory_purge();
 }
 

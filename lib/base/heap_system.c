@@ -34,12 +34,12 @@ void *heap_alloc(size_t size)
 	return counted(malloc(size));
 }
 
-void *heap_alloc_aligned(size_t size)
+void *heap_alloc_aligned(size_t size, size_t alignment)
 {
-	return counted(aligned_alloc(CACHE_LINE_BYTES, roundup(size, CACHE_LINE_BYTES)));
+	return counted(aligned_alloc(alignment, roundup(size, alignment)));
 }
 
-void *mem_try_realloc(void *block, size_t size)
+void *heap_realloc(void *block, size_t size)
 {
 	size_t old_size = mem_size(block);
 	void *moved = realloc(block, MAX(size, 1));
@@ -81,6 +81,14 @@ void heap_report(struct mem_report *report)
 	report->allocator = "libc";
 	report->allocated_bytes = report->active_bytes = mem_used();
 	report->resident_bytes = report->rss_bytes;
+}
+
+void heap_unmap(void)
+{
+}
+
+void heap_reclaim(void)
+{
 }
 
 void mem_purge(void)

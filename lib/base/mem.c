@@ -3,20 +3,24 @@
 #include <unistd.h>
 
 #include "base/heap.h"
+#include "base/reserve.h"
 
 static _Atomic int64_t published_bytes;
 static _Thread_local uint64_t published_balance;
 
-static void *require(void *block, size_t size)
+static NOINLINE void make_room(size_t size)
 {
-	if (UNLIKELY(!block))
+	if (!reserve_spend(true))
 		panic("out of memory allocating %zu bytes", size);
-	return block;
 }
 
 void *mem_alloc(size_t size)
 {
-	return require(heap_alloc(MAX(size, 1)), size);
+	void *block;
+
+	while (UNLIKELY(!(block = heap_alloc(MAX(size, 1)))))
+		make_room(size);
+	return block;
 }
 
 void *mem_zalloc(size_t size)
@@ -26,12 +30,46 @@ void *mem_zalloc(size_t size)
 
 void *mem_zalloc_aligned(size_t size)
 {
-	return memset(require(heap_alloc_aligned(MAX(size, 1)), size), 0, size);
+	void *block;
+
+	while (UNLIKELY(!(block = heap_alloc_aligned(MAX(size, 1), CACHE_LINE_BYTES))))
+		make_room(size);
+	return memset(block, 0, size);
 }
 
 void *mem_realloc(void *block, size_t size)
 {
-	return require(mem_try_realloc(block, size), size);
+	void *moved;
+
+	while (UNLIKELY(!(moved = heap_realloc(block, size))))
+		make_room(size);
+	return moved;
+}
+
+void *mem_try_realloc(void *block, size_t size)
+{
+	void *moved = heap_realloc(block, size);
+
+	while (UNLIKELY(!moved) && size <= RESERVE_COVERED_BYTES && reserve_spend(false))
+		moved = heap_realloc(block, size);
+	return moved;
+}
+
+void *mem_try_alloc_uncounted(size_t size, size_t alignment)
+{
+	uint64_t before = heap_thread_balance();
+	void *block = heap_alloc_aligned(size, alignment);
+
+	published_balance += heap_thread_balance() - before;
+	return block;
+}
+
+void mem_free_uncounted(void *block)
+{
+	uint64_t before = heap_thread_balance();
+
+	mem_free(block);
+	published_balance += heap_thread_balance() - before;
 }
 
 char *mem_strdup(struct span text)

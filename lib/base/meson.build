@@ -12,5 +12,5 @@ base = declare_dependency(
   dependencies: base_needs,
   link_with: static_library('base',
     files('background.c', 'blob.c', 'buffer.c', 'clock.c', 'glob.c', 'integer.c', 'logger.c',
-          'mem.c', 'random.c', 'real.c'), heap,
+          'mem.c', 'random.c', 'real.c', 'reserve.c'), heap,
     include_directories: root_include, dependencies: base_needs))

@@ -24,18 +24,19 @@ static struct source {
 	size_t idle_count; /* the least that `unused_count` has been since the last purge */
 } sources[HEAP_NUMA_NODES_MAX];
 
-static void map_region(struct source *source, unsigned numa_node)
+static bool map_region(struct source *source, unsigned numa_node)
 {
 	char *mapped = mmap(NULL, REGION_BYTES + HUGE_PAGE_BYTES, PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (mapped == MAP_FAILED)
-		panic("out of memory mapping %zu bytes", (size_t)REGION_BYTES);
+		return false;
 	madvise(mapped, REGION_BYTES + HUGE_PAGE_BYTES, MADV_HUGEPAGE);
 	if (heap_numa_node_count)
 		heap_prefer_node(mapped, REGION_BYTES + HUGE_PAGE_BYTES, numa_node);
 	source->fresh = (char *)roundup((uintptr_t)mapped, HUGE_PAGE_BYTES);
 	source->fresh_end = source->fresh + REGION_BYTES;
+	return true;
 }
 
 static void *pop_unused(struct source *source)
@@ -48,33 +49,46 @@ static void *pop_unused(struct source *source)
 	return slab;
 }
 
-void *slab_memory_take(unsigned numa_node)
+static void *borrow(void)
 {
-	struct source *source = &sources[numa_node];
 	void *slab;
 
+	while (!(slab = mem_try_alloc_uncounted(SLAB_BYTES, SLAB_BYTES)))
+		if (!reserve_spend(true))
+			panic("out of memory allocating a slab");
+	return slab;
+}
+
+void *slab_memory_take(unsigned numa_node, bool *borrowed)
+{
+	struct source *source = &sources[numa_node];
+	void *slab = NULL;
+
 	spinlock_take(&source->lock);
-	source->taken_count++;
 	if (source->unused) {
 		slab = pop_unused(source);
 	} else if (source->purged.len) {
 		source->purged.len -= sizeof(slab);
 		slab = (void *)load_u64(source->purged.data + source->purged.len);
-	} else {
-		if (source->fresh == source->fresh_end)
-			map_region(source, numa_node);
+	} else if (source->fresh != source->fresh_end || map_region(source, numa_node)) {
 		slab = source->fresh;
 		source->fresh += SLAB_BYTES;
 	}
+	source->taken_count += !!slab;
 	spinlock_release(&source->lock);
-	return slab;
+	*borrowed = !slab;
+	return slab ?: borrow();
 }
 
-void slab_memory_return(void *slab, unsigned numa_node)
+void slab_memory_return(void *slab, unsigned numa_node, bool borrowed)
 {
 	struct source *source = &sources[numa_node];
 	struct unused_slab *unused = slab;
 
+	if (borrowed) {
+		mem_free_uncounted(slab);
+		return;
+	}
 	spinlock_take(&source->lock);
 	unused->next = source->unused;
 	source->unused = unused;
@@ -113,6 +127,7 @@ static void *keep_purging(UNUSED void *argument)
 	for (;;) {
 		sleep(1);
 		purge_all(true);
+		reserve_refill();
 	}
 	return NULL;
 }
@@ -130,6 +145,27 @@ void slab_memory_start_purging(void)
 void slab_memory_purge(void)
 {
 	purge_all(false);
+}
+
+static void unmap_purged(struct source *source)
+{
+	spinlock_take(&source->lock);
+	while (source->purged.len) {
+		size_t last = source->purged.len - sizeof(void *);
+
+		/* The kernel refuses once the holes have made too many mappings. */
+		if (munmap((void *)load_u64(source->purged.data + last), SLAB_BYTES))
+			break;
+		source->purged.len = last;
+	}
+	spinlock_release(&source->lock);
+}
+
+void slab_memory_unmap(void)
+{
+	purge_all(false);
+	for (unsigned node = 0; node < MAX(heap_numa_node_count, 1); node++)
+		unmap_purged(&sources[node]);
 }
 
 struct slab_memory_report slab_memory_report(void)

@@ -9,14 +9,18 @@
 /* Also their alignment, so a cell's address gives its slab. */
 #define SLAB_BYTES (64 * KIB)
 
-/* Aborts when memory runs out. The bytes are undefined. */
-void *slab_memory_take(unsigned numa_node) __attribute__((returns_nonnull));
-void slab_memory_return(void *slab, unsigned numa_node);
+/* When the kernel has no more to give, the slab is `borrowed` from the heap. Its bytes are
+ * undefined. */
+void *slab_memory_take(unsigned numa_node, bool *borrowed) __attribute__((returns_nonnull));
+void slab_memory_return(void *slab, unsigned numa_node, bool borrowed);
 
-/* Starts the thread that gives the kernel back what has lain unused for a second. */
+/* Starts the thread that gives the kernel back what has lain unused for a second, and refills the
+ * reserve. */
 void slab_memory_start_purging(void);
 /* Gives back all that is unused, now. */
 void slab_memory_purge(void);
+/* The same, with their addresses. */
+void slab_memory_unmap(void);
 
 struct slab_memory_report {
 	size_t taken_bytes, unused_bytes; /* the second is still resident */

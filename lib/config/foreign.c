@@ -83,7 +83,6 @@ const struct setting config_foreign_rows[] = {
 
 	/* Clients and access */
 	CHOICE("enable-module-command", OF("no", "yes", "local"), STARTUP),
-	BYTES("maxmemory-clients", 0, FIXED),
 	COUNT("socket-mark-id", 0, FIXED),
 	REFUSED("loadmodule"),
 

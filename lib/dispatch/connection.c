@@ -1,5 +1,5 @@
 /* A session's life: accepted, fed, held to its limits, and closed. */
-#include "dispatch/internal.h"
+#include "dispatch/budget.h"
 
 /* A client that is this far ahead of us is asked to wait. */
 #define THROTTLE_BYTES (256 * KIB)
@@ -223,6 +223,7 @@ void session_close(struct session *session)
 void session_abort(struct session *session)
 {
 	session->flags |= SESSION_ABORTED;
+	budget_forget(session);
 	session_close(session);
 }
 
@@ -258,10 +259,12 @@ static bool is_over_limit(struct session *session, size_t len)
 
 bool session_exceeds_output_limit(struct session *session)
 {
+	size_t len = outbox_len(session_outbox(session));
+
 	if (session->flags & SESSION_ABORTED)
 		return true;
-	if (LIKELY(!is_over_limit(session, outbox_len(session_outbox(session)))))
-		return false;
+	if (LIKELY(!is_over_limit(session, len)))
+		return !budget_allows(session, len);
 	counter_add(&session->worker->counters.client_output_buffer_limit_disconnections, 1);
 	session_drop(session, "it is past its output buffer limit");
 	return true;
@@ -355,6 +358,7 @@ void session_destroy(struct session *session)
 		session->replay->closed(session);
 	if (worker->next_to_check == session)
 		worker->next_to_check = TAILQ_NEXT(session, link);
+	budget_forget(session);
 	session_enqueue(session, NULL);
 	TAILQ_REMOVE(&worker->sessions, session, link);
 	table_remove(&worker->sessions_by_id, hash_bytes(id_key(session)), session, id_key);
@@ -377,12 +381,32 @@ void sessions_reap(struct worker *worker)
 		session_destroy(TAILQ_FIRST(&worker->closed));
 }
 
+/* Sending does not restart this clock, so a trickle cannot keep one of `maxclients`. */
+static bool is_late_with_auth(struct session *session)
+{
+	const struct worker *worker = session->worker;
+	uint64_t timeout_ns = worker->node->settings.auth_timeout_s * NS_PER_S;
+
+	if (!(session->flags & SESSION_NEEDS_AUTH)) {
+		session->stranger_ns = 0;
+		return false;
+	}
+	if (!session->stranger_ns)
+		session->stranger_ns = worker->now_ns;
+	return timeout_ns && worker->now_ns > session->stranger_ns + timeout_ns;
+}
+
 static void check(struct session *session)
 {
 	const struct worker *worker = session->worker;
 	uint64_t timeout_ns = worker->node->settings.idle_timeout_s * NS_PER_S;
 	uint64_t idle_ns = worker->now_ns - MIN(session->active_ns, worker->now_ns);
 
+	if (is_late_with_auth(session)) {
+		logger_print(LOGGER_VERBOSE, "Closing client id=%lu: it has not logged in",
+			     session->id);
+		session_abort(session);
+	}
 	if (session->queue || session_exceeds_output_limit(session))
 		return;
 	if (idle_ns > TRIM_IDLE_NS) {
@@ -401,6 +425,7 @@ void sessions_check(struct worker *worker)
 {
 	size_t count = MAX(worker->sessions_by_id.count / CHECKS_PER_ROUND, CHECKED_SESSIONS_MIN);
 
+	budget_check(worker);
 	if (!worker->next_to_check)
 		worker->next_to_check = TAILQ_FIRST(&worker->sessions);
 	for (; count && worker->next_to_check; count--) {

@@ -25,7 +25,7 @@ bool output_limit_is_passed(const struct output_limit *limit, size_t len, uint64
 struct node_settings {
 	int64_t databases;
 	int64_t max_clients;
-	int64_t idle_timeout_s;
+	int64_t idle_timeout_s, auth_timeout_s;
 	int64_t keepalive_s;
 	int64_t bulk_bytes_max;
 	int64_t query_bytes_max;
@@ -127,6 +127,8 @@ struct node {
 	_Atomic uint64_t sessions_opened;
 	_Atomic int64_t session_count;
 	_Atomic size_t peak_bytes;
+	_Atomic size_t client_bytes; /* in the buffers of clients that may be evicted */
+	size_t client_bytes_max;     /* 0 for no limit; the eviction feature keeps it current */
 
 	_Alignas(CACHE_LINE_BYTES) struct slot slots[SLOT_COUNT];
 };

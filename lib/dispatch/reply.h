@@ -10,6 +10,7 @@
 #define ERROR_NOT_POSITIVE "ERR value is out of range, must be positive"
 #define ERROR_NO_SUCH_KEY "ERR no such key"
 #define ERROR_OUT_OF_MEMORY "OOM command not allowed when used memory > 'maxmemory'."
+#define ERROR_NO_MEMORY "OOM command not allowed when the system has no more memory to give"
 
 /* The text begins with its code, such as "ERR". Line breaks in it become spaces. */
 void reply_error(struct call *call, const char *format, ...) PRINTF_LIKE(2);

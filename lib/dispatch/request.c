@@ -1,4 +1,5 @@
 /* One client request, from admission to the release of its locks. */
+#include "base/reserve.h"
 #include "dispatch/internal.h"
 
 #define SILENCED (SESSION_REPLY_OFF | SESSION_REPLY_SKIP | SESSION_REPLY_SKIP_NEXT)
@@ -26,7 +27,17 @@ static bool is_http(const struct call *call)
 	return span_is(call->argv[0], "post") || span_is(call->argv[0], "host:");
 }
 
-static NOINLINE enum verdict admit(struct call *call)
+/* Its arguments may be copied into the keyspace and the log, each with a header of its own. */
+static bool check_room(struct call *call, size_t request_len)
+{
+	if (request_len <= RESERVE_COVERED_BYTES || call->flags & CALL_REPLAY ||
+	    reserve_has_room(2 * request_len + (size_t)call->argc * CACHE_LINE_BYTES))
+		return true;
+	reply_error(call, ERROR_NO_MEMORY);
+	return false;
+}
+
+static NOINLINE enum verdict admit(struct call *call, size_t request_len)
 {
 	if (!call->command && is_http(call)) {
 		logger_print(LOGGER_VERBOSE, "Closing client id=%lu: it speaks HTTP",
@@ -35,7 +46,9 @@ static NOINLINE enum verdict admit(struct call *call)
 		return VERDICT_HANDLED;
 	}
 
-	enum verdict verdict = call_check_syntax(call) ? VERDICT_GO : VERDICT_REFUSED;
+	enum verdict verdict = call_check_syntax(call) && check_room(call, request_len)
+				       ? VERDICT_GO
+				       : VERDICT_REFUSED;
 
 	FOR_EACH_BIT(id, call_admitters(call) | (uint64_t)needs_routing(call) << FEATURE_ROUTE)
 		if (verdict == VERDICT_GO && call->node->features[id]->admit)
@@ -140,8 +153,9 @@ static ALWAYS_INLINE bool serve(struct call *call, const struct request *request
 
 	session->last_command = command;
 	if (UNLIKELY(!command || !command->handler || !command_takes(command, call->argc) ||
-		     call_admitters(call) || needs_routing(call)))
-		verdict = admit(call);
+		     call_admitters(call) || needs_routing(call) ||
+		     request->len > RESERVE_COVERED_BYTES))
+		verdict = admit(call, request->len);
 	if (verdict == VERDICT_WAIT)
 		return false;
 	if (LIKELY(verdict == VERDICT_GO)) {

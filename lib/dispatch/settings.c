@@ -88,6 +88,9 @@ const struct setting node_setting_rows[] = {
 	SETTING_INT(
 		"timeout", idle_timeout_s, .max = INT32_MAX,
 		.help = "Closes a connection that has been idle for this many seconds; 0 never"),
+	SETTING_INT("auth-timeout", auth_timeout_s, .max = INT32_MAX, .initial = 60,
+		    .help = "Closes a connection that needs a password and has given none for this "
+			    "many seconds; 0 never"),
 	SETTING_INT(
 		"tcp-keepalive", keepalive_s, .max = INT32_MAX, .initial = 300,
 		.apply = apply_keepalive,

@@ -9,7 +9,7 @@
 	X(total_net_output_bytes) X(rejected_connections) X(expired_keys) X(evicted_keys) \
 	X(keyspace_hits) X(keyspace_misses) X(total_error_replies) X(total_reads_processed) \
 	X(total_writes_processed) X(client_query_buffer_limit_disconnections) \
-	X(client_output_buffer_limit_disconnections)
+	X(client_output_buffer_limit_disconnections) X(evicted_clients)
 // clang-format on
 
 /* Requests that used the lcore's own shard alone, that borrowed, and that were put off for a lock.
@@ -91,12 +91,14 @@ struct worker {
 	bool tended;	 /* upkeep or a chore has run since the last burst */
 	bool borrows;	 /* it holds a slot of another's shard */
 	unsigned held_count;
-	uint64_t settling;	       /* features that asked to settle */
-	struct session_queue ready;    /* to be served in this iteration */
-	struct session_queue later;    /* in the next one */
-	struct session_queue gated;    /* with replies that the gate holds */
-	struct session_queue closed;   /* to be freed once no command is running */
-	struct session *next_to_check; /* for timeouts and idle buffers */
+	uint64_t settling;		/* features that asked to settle */
+	struct session_queue ready;	/* to be served in this iteration */
+	struct session_queue later;	/* in the next one */
+	struct session_queue gated;	/* with replies that the gate holds */
+	struct session_queue closed;	/* to be freed once no command is running */
+	struct session *next_to_check;	/* for timeouts and idle buffers */
+	LIST_HEAD(, session) counted;	/* those with large buffers */
+	_Atomic size_t greediest_bytes; /* none of them holds more; other lcores read it */
 	struct table sessions_by_id;
 	STAILQ_HEAD(, chore) chores;
 	struct batch *batches[DRIVER_POLL_DEPTH_MAX];

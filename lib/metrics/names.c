@@ -12,8 +12,7 @@
 static const char *const *const left_out =
 	LIST("*_human", "*_perc", "*_per_call", "instantaneous_*", "uptime_in_days",
 	     "server_time_usec", "*_id", "*_replid*", "*_port", "*_host", "*_address", "*_version",
-	     "arch_bits", "*_children", "total_forks", "latest_fork_usec", "evicted_clients",
-	     "active_defrag_running");
+	     "arch_bits", "*_children", "total_forks", "latest_fork_usec", "active_defrag_running");
 
 static const char *const *const counting_sections =
 	LIST("Stats", "CPU", "Lcores", "Network", "Commandstats", "Errorstats");

@@ -69,6 +69,7 @@ struct session {
 	TAILQ_ENTRY(session) queue_link;
 	struct input input;
 	struct gate gate;
+	size_t counted_bytes;		 /* its part of the node's `client_bytes` */
 	const struct replay_ops *replay; /* NULL for a client */
 	const struct command *last_command;
 	uint64_t active_ns; /* monotonic, as is created_ns */
@@ -78,7 +79,9 @@ struct session {
 	void *replay_owner;
 	uint64_t id, created_ns;
 	uint64_t over_soft_limit_ns; /* when its output passed the soft limit; 0 while under it */
+	uint64_t stranger_ns;	     /* when it was first seen to need AUTH; 0 if it does not */
 	TAILQ_ENTRY(session) link;
+	LIST_ENTRY(session) counted_link;  /* while `counted_bytes` is not 0 */
 	void *state[SESSION_FEATURES_MAX]; /* each feature's own, by enum feature_id */
 	struct session_facts facts;
 };

@@ -3,6 +3,8 @@
 
 /* Only PUBLISH and MODULE messages are longer, and only known nodes send those. */
 #define STRANGER_BYTES_MAX (4 * MIB)
+/* Connections that no known node has spoken on. A real one that loses its place dials again. */
+#define STRANGERS_MAX 256
 #define KEPT_INPUT_BYTES (64 * KIB)
 
 void link_queue(struct topology *topology, struct bus_link *link)
@@ -56,9 +58,23 @@ void topology_connected(struct topology *topology, struct bus_link *link)
 	ping_send(topology, link, peer_is(link->peer, CLUSTER_TO_MEET) ? BUS_MEET : BUS_PING);
 }
 
+static void make_room_for_stranger(struct topology *topology)
+{
+	struct bus_link *link, *oldest = NULL;
+	size_t count = 0;
+
+	TAILQ_FOREACH(link, &topology->links, entry)
+		if (link_is_open(link) && !link->peer && count++ == 0)
+			oldest = link;
+	if (count >= STRANGERS_MAX)
+		topology_drop_link(topology, oldest);
+}
+
 struct bus_link *topology_accept(struct topology *topology, const char *local_ip,
 				 const char *remote_ip)
 {
+	make_room_for_stranger(topology);
+
 	struct bus_link *link = create_link(topology, BUS_LINK_OPEN);
 
 	link->inbound = true;

@@ -19,8 +19,14 @@ enum eviction_policy {
 
 #define EVICTION_SAMPLES_MAX 64
 
+struct client_limit {
+	int64_t amount;
+	bool is_percentage; /* of `maxmemory` */
+};
+
 struct eviction {
 	int64_t limit_bytes;
+	struct client_limit client_limit;
 	int policy;
 	int64_t samples, tenacity, log_factor, decay_minutes;
 };
@@ -32,6 +38,10 @@ static inline size_t eviction_counted_bytes(const struct node *node)
 
 	return used - MIN(used, uncounted);
 }
+
+int client_limit_parse(void *field, const struct span *words, uint32_t count, struct buffer *error);
+void client_limit_format(const void *field, struct buffer *out);
+size_t client_limit_bytes(const struct eviction *settings);
 
 /* Whether the running request was admitted with memory full and nothing left to evict. */
 bool eviction_is_refusing(const struct call *call);

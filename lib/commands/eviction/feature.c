@@ -1,4 +1,5 @@
 /* When to evict, and when to refuse a command instead. */
+#include "base/reserve.h"
 #include "commands/commands.h"
 #include "commands/eviction/eviction.h"
 #include "commands/latency/latency.h"
@@ -97,12 +98,46 @@ static bool needs_room(const struct call *call)
 	       !span_is(name, "reset");
 }
 
+static void listen_for_requests(void *context)
+{
+	node_listen(context, FEATURE_EVICTION, HOOKS_ADMIT, true);
+}
+
+/* Looking at the reserve last leaves no moment in which its alarm could be undone. */
+static void listen_if_needed(struct node *node)
+{
+	const struct eviction *settings = node->state[FEATURE_EVICTION];
+
+	node_listen(node, FEATURE_EVICTION, HOOKS_ADMIT, settings->limit_bytes);
+	if (reserve_is_short())
+		listen_for_requests(node);
+}
+
+static NOINLINE enum verdict admit_while_short(struct call *call)
+{
+	/* A pipeline must not use up the reserve with the replies of one turn. */
+	if (!call->outer && reply_overflowed(call))
+		return VERDICT_HANDLED;
+	if (!needs_room(call))
+		return VERDICT_GO;
+	reply_error(call, ERROR_NO_MEMORY);
+	return VERDICT_REFUSED;
+}
+
 /* An inner call holds slots, so it evicts nothing: it gets the answer that its outer call got. */
 static enum verdict admit(struct call *call)
 {
 	enum room *room = call_worker_state(call, FEATURE_EVICTION);
 
 	if (!call->outer) {
+		const struct eviction *settings = call->node->state[FEATURE_EVICTION];
+
+		if (UNLIKELY(reserve_is_short())) {
+			*room = ROOM_NONE;
+			return admit_while_short(call);
+		}
+		if (UNLIKELY(!settings->limit_bytes))
+			listen_if_needed(call->node);
 		if (LIKELY(!is_full(call->node))) {
 			*room = ROOM_ENOUGH;
 			return VERDICT_GO;
@@ -135,10 +170,17 @@ static int start(struct node *node, UNUSED struct buffer *error)
 		.log_factor = settings->log_factor,
 		.decay_minutes = settings->decay_minutes,
 	};
-	node_listen(node, FEATURE_EVICTION, HOOKS_ADMIT, settings->limit_bytes);
+	node->client_bytes_max = client_limit_bytes(settings);
+	reserve_set_alarm(listen_for_requests, node);
+	listen_if_needed(node);
 	for (unsigned lcore = 0; lcore < node->worker_count; lcore++)
 		worker_schedule(node->workers[lcore], FEATURE_EVICTION, 0);
 	return 0;
+}
+
+static void stop(UNUSED struct node *node)
+{
+	reserve_set_alarm(NULL, NULL);
 }
 
 static int apply(void *node, struct buffer *error)
@@ -156,6 +198,7 @@ static void info(struct node *node, const char *section, struct buffer *text)
 	buffer_printf(text, "maxmemory_policy:%s\r\nmem_not_counted_for_evict:%zu\r\n",
 		      policy_names[settings->policy],
 		      node->keyspace->reaping_bytes + node->uncounted_bytes);
+	buffer_printf(text, "out_of_memory:%d\r\n", reserve_is_short());
 }
 
 static const struct setting settings[] = {
@@ -163,6 +206,11 @@ static const struct setting settings[] = {
 		"maxmemory", limit_bytes, .apply = apply,
 		.help = "The most memory for keys, values and clients, over all lcores; 0 for "
 			"no limit"),
+	SETTING_CUSTOM("maxmemory-clients", client_limit, .parse = client_limit_parse,
+		       .format = client_limit_format, .initial_text = "0",
+		       .flags = SETTING_ONE_WORD, .apply = apply,
+		       .help = "The most that all clients' buffers may hold, in bytes or as a "
+			       "percentage of `maxmemory`; 0 for half of the machine's memory"),
 	SETTING_ENUM("maxmemory-policy", policy, .choices = policy_names, .initial = EVICT_NOTHING,
 		     .apply = apply, .help = "Which keys go when `maxmemory` is reached"),
 	SETTING_INT("maxmemory-samples", samples, .min = 1, .max = EVICTION_SAMPLES_MAX,
@@ -183,6 +231,7 @@ const struct feature eviction_feature = {
 	.state_size = sizeof(struct eviction),
 	.worker_state_size = sizeof(enum room),
 	.start = start,
+	.stop = stop,
 	.info = info,
 	.upkeep = upkeep,
 	.admit = admit,

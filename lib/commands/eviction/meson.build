@@ -1,1 +1,1 @@
-command_sources += files('feature.c', 'victims.c')
+command_sources += files('clients.c', 'feature.c', 'victims.c')

@@ -52,6 +52,9 @@ static void prefetch_ahead(const struct database *database, unsigned slot)
 
 static void list_keys(struct call *call)
 {
+	if (!scan_check_pattern(call, 1))
+		return;
+
 	const struct database *database = keyspace_peek(call->node->keyspace, call->db);
 	struct listing listing = { call, { .pattern = scan_pattern(call->argv[1]) } };
 	struct slot_range slots = slots_matching(call, listing.options.pattern);

@@ -19,6 +19,9 @@ bool scan_read_cursor(struct call *call, uint32_t index, uint64_t *cursor);
 bool scan_read_options(struct call *call, uint32_t first, unsigned extras,
 		       struct scan_options *options);
 
+/* For any command's pattern that will meet names of a client's choosing. */
+bool scan_check_pattern(struct call *call, uint32_t index);
+
 /* A lone star is no filter: it also stands for the empty name, which glob_match() leaves out. */
 static inline struct span scan_pattern(struct span argument)
 {

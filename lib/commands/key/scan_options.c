@@ -37,6 +37,21 @@ static void read_count(struct call *call, uint32_t index, struct scan_options *o
 	options->count = count;
 }
 
+bool scan_check_pattern(struct call *call, uint32_t index)
+{
+	if (!glob_is_too_costly(call->argv[index]))
+		return true;
+	reply_error(call, "ERR pattern is too costly: at most %zu bytes may follow each '*'",
+		    (size_t)GLOB_STRETCH_BYTES_MAX);
+	return false;
+}
+
+static void read_pattern(struct call *call, uint32_t index, struct scan_options *options)
+{
+	if (scan_check_pattern(call, index))
+		options->pattern = scan_pattern(call->argv[index]);
+}
+
 bool scan_read_options(struct call *call, uint32_t first, unsigned extras,
 		       struct scan_options *options)
 {
@@ -47,7 +62,7 @@ bool scan_read_options(struct call *call, uint32_t first, unsigned extras,
 		if (has_operand && argument_is(call, i, "count"))
 			read_count(call, ++i, options);
 		else if (has_operand && argument_is(call, i, "match"))
-			options->pattern = scan_pattern(call->argv[++i]);
+			read_pattern(call, ++i, options);
 		else if (has_operand && extras & SCAN_TYPE && argument_is(call, i, "type"))
 			options->type = call->argv[++i];
 		else if (!argument_is(call, i, "novalues"))

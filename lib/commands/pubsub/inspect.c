@@ -1,4 +1,5 @@
 /* PUBSUB: questions about the directory. */
+#include "commands/key/scan.h"
 #include "commands/pubsub/state.h"
 
 /* With the whole node, so that no lcore spins on the latch while a long list is made. */
@@ -8,6 +9,8 @@ static void list_topics(struct call *call, enum topic_kind kind)
 		reply_subcommand_error(call);
 		return;
 	}
+	if (call->argc == 3 && !scan_check_pattern(call, 2))
+		return;
 
 	struct table_iterator iterator =
 		table_iterate(&directory_begin_read(call->worker)->topics[kind]);

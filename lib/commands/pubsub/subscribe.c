@@ -3,6 +3,7 @@
  * channels' slots or, for patterns, with the whole node. It then delivers what they have sent, so a
  * message reaches exactly the subscribers that its publisher counted.
  */
+#include "commands/key/scan.h"
 #include "commands/pubsub/state.h"
 
 static void update_facts(struct session *session)
@@ -118,6 +119,9 @@ static void subscribe(struct call *call)
 
 static void psubscribe(struct call *call)
 {
+	for (uint32_t i = 1; i < call->argc; i++)
+		if (!scan_check_pattern(call, i))
+			return;
 	join(call, TOPIC_PATTERN);
 }
 

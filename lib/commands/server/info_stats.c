@@ -62,7 +62,6 @@ void info_stats(struct node *node, struct buffer *text)
 		      "instantaneous_input_kbps:%.2f\r\n"
 		      "instantaneous_output_kbps:%.2f\r\n"
 		      /* Dashboards expect these counts, of things that Shrike never does. */
-		      "evicted_clients:0\r\n"
 		      "total_forks:0\r\n"
 		      "latest_fork_usec:0\r\n",
 		      counter_read(&per_s[RATE_COMMANDS]),

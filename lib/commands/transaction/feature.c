@@ -125,6 +125,9 @@ static void run_queue(struct call *call, struct transaction *transaction)
 			call_count_rejection(&inner);
 		ASSERT(!(inner.flags & CALL_RESTART));
 		call->session->db = call->db = inner.db;
+		/* The rest must still run, but nobody will read what it replies. */
+		if (UNLIKELY(reply_overflowed(call)))
+			outbox_rewind(call->out, call->reply_start);
 	}
 }
 
