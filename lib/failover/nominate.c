@@ -73,6 +73,12 @@ static bool is_better_member(const struct status *a, const struct status *b)
 	return a->offset != b->offset ? a->offset > b->offset : a->id < b->id;
 }
 
+static bool is_ready_member(const struct voter *voter, const struct peer *peer, uint64_t now_ms)
+{
+	return peer_is_fresh(peer, now_ms) && peer->status.flags & STATUS_READY &&
+	       roster_has(&voter->newest.members, peer->status.id);
+}
+
 static const struct peer *best_member(const struct voter *voter, uint64_t other_than_seat,
 				      uint64_t now_ms)
 {
@@ -81,9 +87,7 @@ static const struct peer *best_member(const struct voter *voter, uint64_t other_
 	FOR_EACH_PEER(peer, voter) {
 		const struct status *status = &peer->status;
 
-		if (peer->seat != other_than_seat && peer_is_fresh(peer, now_ms) &&
-		    status->flags & STATUS_READY &&
-		    roster_has(&voter->newest.members, status->id) &&
+		if (peer->seat != other_than_seat && is_ready_member(voter, peer, now_ms) &&
 		    (status->priority || status->flags & STATUS_PRIMARY) &&
 		    (!best || is_better_member(status, &best->status)))
 			best = peer;
@@ -213,16 +217,32 @@ static struct nomination successor(const struct voter *voter, uint64_t now_ms)
 
 static void warn(struct voter *voter, const char *text)
 {
-	if (!voter->warned)
+	if (voter->warning != text)
 		voter->ops->notice(voter->host, text);
-	voter->warned = true;
+	voter->warning = text;
+}
+
+/* A member that answers and is not nominated has been barred by its settings. */
+static const char *why_nobody_is_nominated(const struct voter *voter, uint64_t now_ms)
+{
+	FOR_EACH_PEER(peer, voter) {
+		if (!is_ready_member(voter, peer, now_ms))
+			continue;
+		return voter->view.in_cluster
+			       ? "Only a replica with cluster-replica-no-failover has every "
+				 "acknowledged write. CLUSTER FAILOVER FORCE on it loses nothing"
+			       : "Only a replica with replica-priority 0 has every acknowledged "
+				 "write. REPLICAOF NO ONE on it loses nothing";
+	}
+	return "No reachable node is known to have every acknowledged write. "
+	       "Waiting for one; " FORCE_ADVICE;
 }
 
 struct nomination voter_nominate(struct voter *voter, uint64_t now_ms)
 {
 	if (!(voter_guards(voter) ? is_headless(voter, now_ms) : is_orphaned(voter, now_ms))) {
 		voter->headless_since_ms = 0;
-		voter->warned = false;
+		voter->warning = NULL;
 		return (struct nomination){ voter_guards(voter) ? NULL : founder(voter, now_ms),
 					    !voter_guards(voter) };
 	}
@@ -239,8 +259,7 @@ struct nomination voter_nominate(struct voter *voter, uint64_t now_ms)
 	struct nomination nomination = successor(voter, now_ms);
 
 	if (!nomination.peer)
-		warn(voter, "No reachable node is known to have every acknowledged write. "
-			    "Waiting for one; " FORCE_ADVICE);
+		warn(voter, why_nobody_is_nominated(voter, now_ms));
 	else if (now_ms >= due_ms + ELECTION_MS)
 		warn(voter, "No node has been elected: that takes a majority of the listed voters. "
 			    "Waiting for them; " FORCE_ADVICE);

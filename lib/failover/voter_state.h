@@ -42,7 +42,7 @@ struct voter {
 
 	struct nomination nomination;
 	uint64_t headless_since_ms; /* 0 while the group seems to have a primary */
-	bool warned;
+	const char *warning;	    /* the last that has been logged since then */
 	struct {
 		uint64_t seat, epoch, until_ms;
 	} order;
