@@ -150,8 +150,10 @@ static struct cluster_peer *primary_to_follow(const struct guard *guard)
 	if (elected->group == guard->shard.group)
 		return peer_is(elected->peer, CLUSTER_PRIMARY) ? elected->peer : NULL;
 	/* The shard has given up its last slot and joined another, while this node was away. */
-	return peer_is(myself, CLUSTER_PRIMARY) && !myself->node.slot_count ? elected->peer->primary
-									    : NULL;
+	elected = shard_primary(guard, elected->group);
+	return elected && peer_is(myself, CLUSTER_PRIMARY) && !myself->node.slot_count
+		       ? elected->peer
+		       : NULL;
 }
 
 int64_t standing_step(struct guard *guard)
