@@ -1,12 +1,13 @@
-"""What a cluster makes of nodes that come back with old files, with none, or at another address."""
+"""A cluster in an operator's hands: old files, lost files, other transports and stalled nodes."""
 
+import select
 import shutil
 
 import pytest
 
 import servers
 from clusters import do, listing, slot_of
-from groups import ask, replication
+from groups import ask, pause, replication, resume
 from test_cluster_lossless import await_primary, await_sets
 from waiting import wait_until
 
@@ -70,7 +71,7 @@ def test_a_replica_that_may_not_fail_over_waits_for_an_order(cluster):
     do(primary, "SET", "{b}", "kept")
     primary.stop()
     primary.start()
-    wait_until(lambda: "Waiting for one" in primary.log(), "the voter to give up")
+    wait_until(lambda: "CLUSTER FAILOVER FORCE on it" in primary.log(), "the voter's advice")
     assert replication(replica)["role"] == "slave"
     do(replica, "CLUSTER", "FAILOVER", "FORCE")
     await_value(replica, "{b}", b"kept")
@@ -94,3 +95,18 @@ def test_a_key_migrates_and_its_new_primary_hands_over(cluster, identity, monkey
     do(heir, "CLUSTER", "FAILOVER")
     await_primary(heir)
     await_value(heir, "{b}", b"kept")
+
+
+def test_an_ask_waits_for_the_set_and_a_moved_does_not(cluster):
+    """Only ASK lets another node take a write, so only it rests on what a successor must know."""
+    source, target, heir, _ = await_sets(cluster.form(2, 1, replica_ack_timeout=60000))
+    do(target, "CLUSTER", "SETSLOT", SLOT, "IMPORTING", source.id)
+    operator, asked = source.client(), source.client()
+    pause(heir)
+    operator.send("CLUSTER", "SETSLOT", SLOT, "MIGRATING", target.id)
+    wait_until(lambda: listing(source)[source.id].marks, "the mark")
+    asked.send("GET {b}")
+    assert str(ask(source, "GET", "{a}")).startswith("MOVED")
+    assert select.select([operator.socket, asked.socket], [], [], 0.2)[0] == []
+    resume(heir)
+    assert operator.read() == "OK" and str(asked.read()).startswith("ASK")
