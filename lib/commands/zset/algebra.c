@@ -54,8 +54,6 @@ struct batch {
 	char digits[MEMBERS_BATCH][INTEGER_TEXT_MAX];
 };
 
-_Static_assert(MEMBERS_BATCH <= ZSET_FINDER_BATCH, "a batch is looked up in either type");
-
 /* Returns whether to go on. */
 typedef bool visit_fn(struct job *job, const struct operand *input, struct batch *batch);
 

@@ -38,16 +38,13 @@ const char *members_find_integer(const struct members *members, struct span name
 void members_find_batch(const struct members *members, const struct span *names, size_t count,
 			size_t step, const char **found)
 {
-	uint64_t hashes[MEMBERS_BATCH];
-
-	if (members->layout != LAYOUT_RECORDS) {
-		for (size_t i = 0; i < count; i++)
-			found[i] = members_find(members, names[i * step]);
+	if (members->layout == LAYOUT_RECORDS) {
+		members_find_in_table(&members->records->table, record_name, names, count, step,
+				      found);
 		return;
 	}
-	members_prefetch_names(&members->records->table, names, count, step, hashes);
 	for (size_t i = 0; i < count; i++)
-		found[i] = records_find(members->records, hashes[i], names[i * step]);
+		found[i] = members_find(members, names[i * step]);
 }
 
 const char *members_random(const struct members *members, struct random *random)

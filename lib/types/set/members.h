@@ -136,17 +136,41 @@ static ALWAYS_INLINE const char *members_find(const struct members *members, str
 	return pack_find(members->first, members->end, name, members->paired);
 }
 
-/* Hashes every `step`th of `names`, and prefetches what a table holds for them. */
-static ALWAYS_INLINE void members_prefetch_names(const struct table *table,
-						 const struct span *names, size_t count,
-						 size_t step, uint64_t *hashes)
+/*
+ * Finds up to MEMBERS_BATCH names, every `step`th of `names`, in any table. Their cache misses
+ * overlap, and most that are absent are ruled out by their tags with no branch to mispredict.
+ */
+static ALWAYS_INLINE void members_find_in_table(const struct table *table, table_key_fn *key_of,
+						const struct span *names, size_t count, size_t step,
+						const char **found)
 {
+	static const _Alignas(CACHE_LINE_BYTES) struct table_bucket empty;
+	const struct table_bucket *homes[MEMBERS_BATCH];
+	uint64_t hashes[MEMBERS_BATCH];
+	size_t likely[MEMBERS_BATCH], likely_count = 0;
+
 	for (size_t i = 0; i < count; i++) {
+		struct table_bucket *home;
+
 		hashes[i] = hash_bytes(names[i * step]);
-		table_prefetch_bucket(table, hashes[i]);
+		table_locate(table, hashes[i], &home);
+		homes[i] = home ? home : &empty;
+		prefetch_line(homes[i]);
+		found[i] = NULL;
 	}
-	for (size_t i = 0; i < count; i++)
-		table_prefetch_item(table, hashes[i], 1, &(bool){ false });
+	for (size_t i = 0; i < count; i++) {
+		unsigned places = table_match(homes[i], table_tag(hashes[i]));
+		unsigned place = __builtin_ctz(places | 1U << (TABLE_BUCKET_ITEMS - 1));
+		const void *next[] = { homes[i] + (homes[i]->overflow != 0),
+				       table_item(homes[i], place) };
+
+		prefetch_line(next[places != 0]);
+		likely[likely_count] = i;
+		likely_count += (places | homes[i]->overflow) != 0;
+	}
+	for (size_t i = 0; i < likely_count; i++)
+		found[likely[i]] =
+			table_find(table, hashes[likely[i]], names[likely[i] * step], key_of);
 }
 
 /* Finds up to MEMBERS_BATCH names, every `step`th of `names`, with their cache misses overlapped.

@@ -1,6 +1,5 @@
 #include <math.h>
 
-#include "types/set/members.h"
 #include "types/zset/finder.h"
 
 /* Making the table takes about as long as this many searches, and repays only a longer pack. */
@@ -45,15 +44,11 @@ static const char *find_packed(const struct zset_finder *finder, struct span nam
 static void find_large(const struct table *table, const struct span *names, size_t count,
 		       double *scores)
 {
-	uint64_t hashes[ZSET_FINDER_BATCH];
+	const char *found[MEMBERS_BATCH];
 
-	members_prefetch_names(table, names, count, 1, hashes);
-	for (size_t i = 0; i < count; i++) {
-		const struct zset_member *member =
-			table_find(table, hashes[i], names[i], zset_member_name);
-
-		scores[i] = member ? member->score : NAN;
-	}
+	members_find_in_table(table, zset_member_name, names, count, 1, found);
+	for (size_t i = 0; i < count; i++)
+		scores[i] = found[i] ? ((const struct zset_member *)found[i])->score : NAN;
 }
 
 void zset_finder_find(struct zset_finder *finder, const struct span *names, size_t count,

@@ -1,9 +1,8 @@
 /* Looks up many names in one sorted set, which does not change meanwhile. */
 #pragma once
 
+#include "types/set/members.h"
 #include "types/zset/zset.h"
-
-#define ZSET_FINDER_BATCH 16
 
 /* Give it `entry`, which may be NULL, and zero the rest. */
 struct zset_finder {
@@ -14,7 +13,7 @@ struct zset_finder {
 	size_t mask;
 };
 
-/* For up to ZSET_FINDER_BATCH names. The score of one that is absent is NaN. */
+/* For up to MEMBERS_BATCH names. The score of one that is absent is NaN. */
 void zset_finder_find(struct zset_finder *finder, const struct span *names, size_t count,
 		      double *scores);
 void zset_finder_free(struct zset_finder *finder);
