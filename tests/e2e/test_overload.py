@@ -1,7 +1,7 @@
 """Whatever runs out, a well-behaved client is served, no key is lost, and the node recovers."""
 
 import contextlib
-import itertools
+import signal
 import socket
 import struct
 
@@ -109,18 +109,36 @@ def syn(source, source_port, node):
             + head + struct.pack("!HH", total, 0))
 
 
-@pytest.mark.parametrize("port", ["af_xdp-1", "af_packet-4-on-2-queues"])
-def test_clients_connect_and_are_served_during_a_syn_flood(start_on, link, cleanup, port):
+def flood(node, source_ports):
     """The SYNs come from an address on the link that nobody has, so none is ever completed."""
+    absent = node.link.client_address.rpartition(".")[0] + ".77"
+    with socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_RAW) as raw:
+        for source_port in source_ports:
+            raw.sendto(syn(absent, source_port, node), (node.host, 0))
+
+
+@pytest.mark.parametrize("port", ["af_xdp-1", "af_packet-4-on-2-queues"])
+def test_clients_connect_and_are_served_during_a_syn_flood(start_on, port):
     node = start_on(port, tcp_backlog=64)
     client = node.client()
-    absent = link.client_address.rpartition(".")[0] + ".77"
-    raw = cleanup.enter_context(socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_RAW))
-    source_ports = itertools.count(1024)
     for turn in range(20):
-        for source_port in itertools.islice(source_ports, 500):
-            raw.sendto(syn(absent, source_port, node), (node.host, 0))
+        flood(node, range(1024 + 500 * turn, 1524 + 500 * turn))
         assert [client("INCR n"), node.client()("INCR n")] == [2 * turn + 1, 2 * turn + 2]
     seen = counters(client)
     assert seen["tcp_cookies_sent"] > 1000 and seen["tcp_half_open"] <= 64 * node.variant.lcores
+    expect_no_mbuf_leak(node, client)
+
+
+def test_a_request_that_finds_no_mbuf_free_is_served_later(start_on):
+    node = start_on("af_xdp-1")
+    client = node.client()
+    client("SET n 1")
+    node.process.send_signal(signal.SIGSTOP)
+    try:
+        flood(node, range(1024, 11024))
+        client.send("INCR n")
+    finally:
+        node.process.send_signal(signal.SIGCONT)
+    assert [client.reply(), node.client()("INCR n")] == [2, 3]
+    assert counters(client)["dpdk_rx_missed"] > 1000
     expect_no_mbuf_leak(node, client)

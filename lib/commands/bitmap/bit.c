@@ -42,7 +42,8 @@ static void set_bit(struct call *call)
 
 	if (!argument_bit_offset(call, 2, 0, &offset) ||
 	    !argument_in_range(call, 3, 0, 1, "ERR bit is not an integer or out of range", &bit) ||
-	    !call_open(call, &key, 1, TYPE_STRING, OPEN_WRITE))
+	    !call_open(call, &key, 1, TYPE_STRING, OPEN_WRITE) ||
+	    !string_check_room(call, key.entry, bits_to_bytes(offset + 1)))
 		return;
 
 	char *byte = bitmap_extend(&key, offset + 1, &grew) + offset / 8;

@@ -168,6 +168,9 @@ static void bitfield(struct call *call)
 	}
 	if (!call_open(call, &key, 1, TYPE_STRING, plan.written_bits ? OPEN_WRITE : OPEN_READ))
 		return;
+	if (plan.written_bits &&
+	    !string_check_room(call, key.entry, bits_to_bytes(plan.written_bits)))
+		return;
 
 	char *writable = plan.written_bits ? bitmap_extend(&key, plan.written_bits, &grew) : NULL;
 

@@ -1,6 +1,8 @@
 /* Reading whole strings. */
 #include "commands/string/strings.h"
 
+#define KEYS_BETWEEN_CHECKS 256
+
 static void get(struct call *call)
 {
 	const struct entry *entry = call_read(call, 1, TYPE_STRING);
@@ -13,6 +15,9 @@ static void get_many(struct call *call)
 {
 	reply_array(call, call->argc - 1);
 	for (uint32_t i = 1; i < call->argc; i++) {
+		if (i % KEYS_BETWEEN_CHECKS == 0 && reply_overflowed(call))
+			return;
+
 		const struct entry *entry = call_read(call, i, TYPE_ANY);
 
 		reply_string(call, entry && entry->type == TYPE_STRING ? entry : NULL);

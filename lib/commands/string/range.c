@@ -46,6 +46,8 @@ static void write_at(struct call *call, struct key *key, size_t offset, struct s
 		reply_error(call, "ERR string exceeds maximum allowed size (proto-max-bulk-len)");
 		return;
 	}
+	if (!string_check_room(call, key->entry, end))
+		return;
 	span_copy(key_edit_string(key, len) + offset, bytes);
 	call_changed(call, key, EVENT_STRING, event);
 	reply_integer(call, len);

@@ -1,6 +1,7 @@
 /* Parts of strings, as the string and bitmap commands name them: negative ends count back. */
 #pragma once
 
+#include "base/reserve.h"
 #include "dispatch/dispatch.h"
 
 /* An absent key reads as an empty string. */
@@ -30,4 +31,22 @@ static inline int64_t string_bytes_max(const struct call *call)
 	int64_t limit = call->node->settings.bulk_bytes_max;
 
 	return call->flags & CALL_REPLAY ? MAX(limit, (int64_t)UINT32_MAX) : limit;
+}
+
+/* Before a write that ends at `end`, and may have to grow or copy the string. Replies if it fails.
+ */
+static inline bool string_check_room(struct call *call, const struct entry *entry, size_t end)
+{
+	size_t len = MAX(string_or_empty(entry).len, end);
+
+	if (LIKELY(len <= RESERVE_COVERED_BYTES) || call->flags & CALL_REPLAY)
+		return true;
+
+	const struct blob *blob = entry && entry->form == FORM_BLOB ? entry_blob(entry) : NULL;
+
+	if ((blob && blob->references == 1 && sizeof(*blob) + len <= mem_size(blob)) ||
+	    reserve_has_room(sizeof(*blob) + len))
+		return true;
+	reply_error(call, ERROR_NO_MEMORY);
+	return false;
 }
