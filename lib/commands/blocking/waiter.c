@@ -2,6 +2,7 @@
 #include <sched.h>
 
 #include "commands/blocking/waiter.h"
+#include "commands/queue.h"
 #include "commands/tracking/tracking.h"
 
 /* Past this, the lcore with the claim has probably lost its CPU. */
@@ -181,7 +182,7 @@ static uint64_t deadline_after(int64_t timeout_ms)
 static void register_key(struct call *call, struct waiter *waiter, struct span name)
 {
 	struct subject *subject = registry_open(blocking_registry(call), call, name);
-	const struct interest *last = TAILQ_LAST(&subject->interests, interest_queue);
+	const struct interest *last = QUEUE_LAST(&subject->interests, struct interest, link);
 
 	if (last && last->owner == waiter)
 		return;
