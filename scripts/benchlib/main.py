@@ -19,7 +19,7 @@ from .persistence import PERSISTENCE
 from .processes import exit_on_signals
 from .replication import REPLICATION
 from .results import Report
-from .scaling import GROWTH, LCORES
+from .scaling import CLUSTER_COST, GROWTH, LCORES
 from .settings import ROOT, SHRIKE, BenchError, Program, Remote, Settings, find_peers, locate
 from .stages import STAGES
 
@@ -157,7 +157,8 @@ def _settings(arguments: argparse.Namespace) -> Settings:
 def _suites(settings: Settings) -> list[Suite]:
     if settings.remote:
         return [LATENCY]
-    return [LATENCY, LCORES, GROWTH, STAGES, MEMORY, CACHING, FOOTPRINT, PERSISTENCE, REPLICATION]
+    return [LATENCY, LCORES, CLUSTER_COST, GROWTH, STAGES, MEMORY, CACHING, FOOTPRINT, PERSISTENCE,
+            REPLICATION]
 
 
 def _row_names(settings: Settings) -> list[str]:

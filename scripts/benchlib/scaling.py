@@ -1,19 +1,21 @@
-"""What a second lcore gains, and what ten times the keys, connections or elements cost."""
+"""What a second lcore gains, and the cost of cluster mode and of ten times the size."""
 
 import dataclasses
 import functools
 import re
 import secrets
 import signal
+import statistics
 import subprocess
 from collections.abc import Callable, Sequence
 
 from . import clients, links, servers
 from .clients import Sample, command_flags
 from .elements import large_load_flags
-from .interfaces import CROWD_FLAGS
+from .interfaces import CROWD_FLAGS, prepared
 from .measures import Figure, Measure, Suite
 from .results import Target
+from .rows import SET_AND_GET, SMALL_SCRIPT
 from .servers import Server, new_server, wait_until
 from .settings import BenchError, Program, Settings, cpu_list
 
@@ -33,6 +35,12 @@ ELEMENT_LOADS = {
     "set": ["SISMEMBER large __key__"],
     "zset": ["ZADD large __random:1000__ __key__"],
     "stream": ["XREVRANGE large + - COUNT 1"],
+}
+CLUSTER_LOADS = {
+    "get": ("--get",),
+    "set": ("--set",),
+    "multi": command_flags("MULTI", *SET_AND_GET, "EXEC"),
+    "eval": command_flags(f'EVAL "{SMALL_SCRIPT}" 1 __key__'),
 }
 
 
@@ -79,6 +87,22 @@ def _two_lcores(flags: Sequence[str], logged: bool, program: Program,
     return [one, two, two.value / one.value]
 
 
+def _cluster_shares(program: Program, settings: Settings) -> list[float]:
+    """The cluster's one node has every slot, so both get the same client, which does not route."""
+    def rate(server: Server, flags: Sequence[str]) -> float:
+        plain = dataclasses.replace(server, link=dataclasses.replace(server.link, client_flags=()))
+        return clients.run_bench(plain, settings, ["--keys", settings.keys, "--depth", 64, *flags,
+                                                   *clients.timing_flags(settings)]).value
+
+    with (prepared("plain", program, links.loopback(settings), settings) as alone,
+          prepared("cluster", program, links.loopback(settings), settings) as clustered):
+        for server in alone, clustered:
+            clients.fill(server, settings, settings.keys)
+        return [statistics.median(rate(clustered, flags) / rate(alone, flags)
+                                  for _ in range(settings.rounds))
+                for flags in CLUSTER_LOADS.values()]
+
+
 # Loads a server up to a size, and returns the flags of the load that is timed at that size.
 Grow = Callable[[Server, Settings, int], Sequence[object]]
 
@@ -116,6 +140,11 @@ LCORES = Suite("Two lcores against one, with requests made and checked on the lc
              Figure(f"lcores/{name}/gain", "times", Target(gain, of_ratio=False), True)],
             shrike_only=True, each_round=True)
     for name, (flags, logged, gain) in FED_LOADS.items()])
+
+CLUSTER_COST = Suite("Cluster mode's rate over standalone's, on loopback at depth 64", [
+    Measure(_cluster_shares,
+            [Figure(f"cluster-mode/{name}", "times", Target(0.95, of_ratio=False), True)
+             for name in CLUSTER_LOADS], shrike_only=True)])
 
 GROWS = {"keys/get": _grow_data((), ("--get",), 10), "keys/set": _grow_data((), ("--set",), 10),
          "connections": _grow_connections,

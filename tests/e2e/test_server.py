@@ -35,7 +35,9 @@ def test_every_setting_of_redis_is_known_with_the_same_default(client, redis8):
     ours, theirs = (as_dict(each("CONFIG GET *")) for each in (client, redis8.client()))
     assert not set(theirs) - set(ours)
     assert {name for name in theirs if ours[name] != theirs[name]} == {
-        b"dir", b"port", b"propagation-error-behavior"}
+        b"dir", b"port", b"propagation-error-behavior", b"activedefrag",
+        b"active-defrag-ignore-bytes", b"active-defrag-threshold-lower",
+        b"active-defrag-threshold-upper"}
 
 
 def test_a_promise_that_is_not_kept_is_refused(client):
