@@ -82,6 +82,12 @@ static NOINLINE enum parsed parse_unusual(struct session *session, struct span i
 	return PARSED_NOTHING;
 }
 
+static void note_shared_slot(struct request *earlier, const struct request *request)
+{
+	earlier->slot_stays = earlier->key_count == 1 && request->key_count == 1 &&
+			      hash_slot(earlier->keys[0].hash) == hash_slot(request->keys[0].hash);
+}
+
 /* Adds up to `most` of the session's requests to the batch, without consuming them. */
 static void parse_run(struct worker *worker, struct batch *batch, struct run *run, uint32_t most)
 {
@@ -118,8 +124,11 @@ static void parse_run(struct worker *worker, struct batch *batch, struct run *ru
 		batch->request_count++;
 		if (LIKELY(request->argc)) {
 			request->command =
-				command_find_requested(&worker->node->commands, request->argv, request->argc, session->replay);
+				command_find_requested(&worker->node->commands, request->argv,
+						       request->argc, session->replay);
 			prefetch_hash_keys(worker, batch, request, session->db);
+			if (worker->node->locking && batch->request_count > 1)
+				note_shared_slot(request - 1, request);
 		}
 	}
 	run->exhausted = input.len == 0;
@@ -148,6 +157,16 @@ static void add_session(struct worker *worker, struct batch *batch, struct sessi
 		session_conclude(session, !run->exhausted && session->input.unread.len);
 }
 
+/* Under a long command, the slots are that command's. */
+static void drop_kept_slot(struct worker *worker)
+{
+	if (UNLIKELY(worker->keeps_slot) && !worker->depth) {
+		struct call call = call_begin(worker);
+
+		call_end(&call);
+	}
+}
+
 /* Returns how many of the run's requests were executed. */
 static uint32_t execute_run(struct worker *worker, struct batch *batch, const struct run *run)
 {
@@ -158,13 +177,18 @@ static uint32_t execute_run(struct worker *worker, struct batch *batch, const st
 		const struct request *request = &batch->requests[run->first + done];
 
 		if (lock_may_run_commands(worker) && UNLIKELY(worker_has_mail(worker))) {
+			drop_kept_slot(worker);
 			worker_deliver_all(worker);
 			worker->ticks = clock_ticks();
 		}
 		if (UNLIKELY(session->flags & NOT_RUNNABLE) || !request_execute(session, request))
 			break;
 		input_consume(&session->input, request->len);
+		if (!request->slot_stays)
+			drop_kept_slot(worker);
 	}
+	if (done < run->count || batch->interrupted)
+		drop_kept_slot(worker);
 	return done;
 }
 

@@ -31,6 +31,7 @@ struct request {
 	uint32_t argc, key_count;
 	size_t len;
 	bool keys_unknown; /* a count of keys is wrong */
+	bool slot_stays;   /* the batch's next request has its one key in the same slot */
 	bool owns_arrays;  /* `argv` and `keys` are on the heap, not in the batch */
 };
 
@@ -104,6 +105,11 @@ static inline uint64_t call_admitters(const struct call *call)
 bool lock_declared(struct call *call, bool open);
 /* Releases all that the lcore holds, and returns the highest gate position of those slots. */
 uint64_t lock_release(struct call *call);
+/*
+ * The same, but the lcore may keep a lone slot for its next request, or until a lock_release().
+ * Otherwise a key that several lcores use would move between their caches for every command.
+ */
+uint64_t lock_keep(struct call *call);
 /* Around a handler with CMD_WHOLE_NODE or CMD_FREEZE. The others stay out until lock_release(). */
 void lock_stop_others(struct call *call, uint32_t mode);
 void lock_thaw_others(struct call *call);

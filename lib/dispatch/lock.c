@@ -201,7 +201,7 @@ uint64_t lock_release(struct call *call)
 		slot->clock_ms = MAX(slot->clock_ms, call->now_ms);
 		slot_unlock(slot);
 	}
-	worker->has_node = worker->borrows = false;
+	worker->has_node = worker->borrows = worker->keeps_slot = false;
 	if (UNLIKELY(node->many_numa_nodes))
 		mem_place(worker->numa_node);
 	if (UNLIKELY(worker->has_token)) {
@@ -211,6 +211,19 @@ uint64_t lock_release(struct call *call)
 		atomic_store_explicit(&node->token, 0, memory_order_release);
 	}
 	return gate_position;
+}
+
+uint64_t lock_keep(struct call *call)
+{
+	struct worker *worker = call->worker;
+	struct slot *slot = &call->node->slots[worker->held[0]];
+
+	if (worker->held_count != 1 || worker->has_token || call->flags & CALL_RESTART ||
+	    atomic_load_explicit(&slot->wanted, memory_order_relaxed))
+		return lock_release(call);
+	slot->clock_ms = MAX(slot->clock_ms, call->now_ms);
+	worker->keeps_slot = true;
+	return call->node->gate_keepers ? call_gate_position(call) : 0;
 }
 
 /*

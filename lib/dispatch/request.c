@@ -108,7 +108,8 @@ static ALWAYS_INLINE bool run(struct call *call, const struct request *request)
 	if (!locking && LIKELY(!worker->has_node))
 		return true;
 
-	uint64_t gate_position = lock_release(call);
+	uint64_t gate_position =
+		UNLIKELY(request->slot_stays) ? lock_keep(call) : lock_release(call);
 
 	if (UNLIKELY(call->flags & CALL_RESTART)) {
 		outbox_rewind(call->out, call->reply_start);

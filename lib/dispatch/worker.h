@@ -90,6 +90,7 @@ struct worker {
 	unsigned depth;	 /* 1 inside call_keep_alive() */
 	bool tended;	 /* upkeep or a chore has run since the last burst */
 	bool borrows;	 /* it holds a slot of another's shard */
+	bool keeps_slot; /* between two requests: see lock_keep() */
 	unsigned held_count;
 	uint64_t settling;		/* features that asked to settle */
 	struct session_queue ready;	/* to be served in this iteration */

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from resp import NULL_ARRAY
+from resp import NULL_ARRAY, encode
 from waiting import wait_until
 
 pytestmark = pytest.mark.variants("sockets-4", "dpdk-4")
@@ -109,3 +109,18 @@ def test_no_push_goes_unnoticed(node):
             assert (waiter.reply(), pusher.reply()) == ([key.encode(), b"%d" % turn], 1)
 
     run_together(node, [exchange] * 6, [])
+
+
+@pytest.mark.parametrize("before, second", [
+    (["ACL SETUSER reader on nopass ~* +get", "AUTH reader any"], "SET {k} v"),
+    (["CLIENT PAUSE 60000 WRITE"], "SET {k} v"),
+    ([], "BLPOP {k}list 0")], ids=["refused", "paused", "blocked"])
+def test_a_slot_is_given_up_when_the_next_request_for_it_does_not_finish(
+        start_node, variant, before, second):
+    node = start_node(variant)
+    first, *others = (node.client() for _ in range(5))
+    first.pipeline(before)
+    first.send_raw(encode("GET {k}") + encode(second) + encode("GET {k}"))
+    assert first.reply() is None
+    assert [other("GET {k}") for other in others] == [None] * 4
+    assert others[0]("CLIENT UNPAUSE") == "OK"
