@@ -7,6 +7,7 @@ foreach area : ['base', 'config', 'resp', 'stream', 'tcp', 'dpdk', 'store', 'has
   subdir('unit' / area)
 endforeach
 subdir('sim')
+subdir('fuzz')
 
 foreach name, c_test : c_tests
   test(name, executable('test_' + name, c_test['sources'], include_directories: 'unit',
