@@ -21,9 +21,14 @@ def offset(node):
 
 
 def add_sentinels(group):
+    """A sentinel that leads a failover reads INFO once a second, whatever its periods are.
+
+    With a shorter INFO-PERIOD it would find the replicas' reports too old to choose one, and with
+    a short PUBLISH-PERIOD the others would undo the promotion before it was announced.
+    """
     for _ in range(3):
         sentinel = group.add_agent(stock=True)
-        assert sentinel("SENTINEL", "DEBUG", "INFO-PERIOD", 100, "PUBLISH-PERIOD", 100) == "OK"
+        assert sentinel("SENTINEL", "DEBUG", "INFO-PERIOD", 1000) == "OK"
 
 
 def move(group, stock):
@@ -35,6 +40,8 @@ def move(group, stock):
     if stock:
         add_sentinels(group)
     new_agents = group.agents[len(old_agents):]
+    wait_until(lambda: len({agent.state()["config-epoch"] for agent in group.agents}) == 1,
+               "the new agents to learn the epoch")
 
     def sees_priorities():
         found = [replica["slave-priority"] for replica in new_agents[0].members("REPLICAS")
