@@ -49,7 +49,8 @@ def test_every_row_finds_the_keys_that_redis_finds(node, redis8):
     ours, theirs = node.client(3), redis8.client(3)
     tails = ["a b c d e f g h i", "2 a b c d e f g h", "a 2 b c d e f g h", "STREAMS a b c d"]
     requests = [["COMMAND", "GETKEYSANDFLAGS", *name.split("|"), *tail.split()[:count]]
-                for name, row in rows(ours("COMMAND")).items() if row["key specs"]
+                for name, row in rows(ours("COMMAND")).items()
+                if row["key specs"] and not name.startswith("insync")
                 for tail in tails for count in range(10)]
     differences = {}
     for at in range(0, len(requests), 500):

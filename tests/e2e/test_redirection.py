@@ -198,12 +198,22 @@ def test_cluster_clients_count_exactly_while_slots_move(cluster, free_port, shar
     port = first.settings["shard-first-port"] if shard_ports == "yes" else first.port
     stop, moves = threading.Event(), []
 
+    def await_pending_requests(owner):
+        """An ASK names no migration, so one that is followed two moves late would count again."""
+        def counts(name):
+            return do(owner, "MGET", *(f"{{b}}{name}:{i}" for i in range(10)))
+
+        js, py = counts("js"), counts("py")
+        wait_until(lambda: stop.is_set() or counts("py") != py or (js != [b"200"] * 10 and all(
+            now != old or now == b"200" for now, old in zip(counts("js"), js))), "the clients")
+
     def reshard():
         source, target = first, second
         while not stop.is_set():
             move_slot(source, target, SLOT)
             wait_until(lambda: listing(source)[target.id].owns(SLOT), "the slot to move")
             moves.append(target)
+            await_pending_requests(target)
             source, target = target, source
 
     with RedisCluster(first.host, port, socket_timeout=30) as app:
