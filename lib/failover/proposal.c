@@ -161,7 +161,8 @@ void proposal_advance(struct member *member, const struct poll *summary, uint64_
 	if (majority == MAJORITY_OF_BLANKS)
 		member_notice(member, "Acknowledged writes may be lost: %s", RISK_OF_BLANKS);
 	if (majority) {
-		if (member->newest.members.count != member->stored.members.count)
+		if (member->newest.group_size &&
+		    member->newest.members.count != member->stored.members.count)
 			member_notice(member,
 				      "The in-sync set has %" PRIu64 " of %" PRIu64 " nodes",
 				      member->newest.members.count, member->newest.group_size);

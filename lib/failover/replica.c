@@ -53,8 +53,9 @@ bool member_may_follow(struct member *member, struct span answer, uint64_t now_m
 		if (!member->has_refused)
 			member_notice(
 				member,
-				"Keeping this node's data: the node that it is to follow has not "
-				"been elected. To leave the group, set replica-ack async");
+				"Keeping this node's data until the node that it is to follow is "
+				"elected. Only if that one is outside the group, set replica-ack "
+				"async");
 		member->has_refused = true;
 		return false;
 	}
