@@ -50,7 +50,8 @@ int endpoint_connect(int fd, const union endpoint *peer)
 {
 	union endpoint local;
 
-	if (endpoint_set(&local, &source, NULL) == 0 && local.any.sa_family == peer->any.sa_family &&
+	if (endpoint_set(&local, &source, NULL) == 0 &&
+	    local.any.sa_family == peer->any.sa_family &&
 	    bind(fd, &local.any, endpoint_len(&local)))
 		return -1;
 	return connect(fd, &peer->any, endpoint_len(peer));

@@ -127,7 +127,8 @@ bool call_check_syntax(struct call *call)
 		return true;
 	if (command)
 		reply_wrong_arity(call);
-	else if (command_find(&call->node->commands, call->argv, 1) && !rename_conceals(&call->node->commands, call->argv[0]))
+	else if (command_find(&call->node->commands, call->argv, 1) &&
+		 !rename_conceals(&call->node->commands, call->argv[0]))
 		reply_about_subcommand(call, "unknown subcommand");
 	else
 		reply_unknown_command(call);

@@ -122,8 +122,9 @@ struct topology {
 	void *guard;
 	void (*published)(void *host, bool to_shard, struct span channel, struct span payload);
 	void *host;
-	bool in_transaction; /* a client's: claims must not come between its DELSLOTS and ADDSLOTS */
-	int ignored_type; /* for tests: a type of message, BUS_EVERY_TYPE or BUS_NO_TYPE */
+	bool in_transaction; /* a client's: claims must not come between its DELSLOTS and ADDSLOTS
+			      */
+	int ignored_type;    /* for tests: a type of message, BUS_EVERY_TYPE or BUS_NO_TYPE */
 
 	struct cluster_peer *myself;
 	struct cluster_peer **peers; /* in order of id, with this node */

@@ -146,10 +146,11 @@ static void restore(struct call *call)
 	announce_restore(call, &options, expiry_ms);
 }
 
-#define RESTORES(more) \
-	.arity = -4, .flags = CMD_WRITE | CMD_DENY_OOM | (more), \
+#define RESTORES(more)                                                                          \
+	.arity = -4, .flags = CMD_WRITE | CMD_DENY_OOM | (more),                                \
 	.categories = ACL_KEYSPACE | ACL_DANGEROUS, .keys = { KEY_AT(1, KEY_OW | KEY_UPDATE) }, \
-	.syntax = "key ttl serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]"
+	.syntax =                                                                               \
+		"key ttl serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]"
 
 const struct command image_commands[] = {
 	{ "dump", dump, .arity = 2, .flags = CMD_READ, .categories = ACL_KEYSPACE,

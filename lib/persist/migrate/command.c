@@ -86,7 +86,8 @@ static struct migration *create(struct call *call, const struct options *options
 	};
 	for (uint32_t i = first; i < end; i++) {
 		bool is_present = call_read(call, i, TYPE_ANY);
-		bool in_doubt = migration->witness && migration->witness->doubts(call, argv[i], is_present);
+		bool in_doubt =
+			migration->witness && migration->witness->doubts(call, argv[i], is_present);
 
 		if (is_present || in_doubt)
 			migration->cargo[migration->count++] =

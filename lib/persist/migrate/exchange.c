@@ -46,7 +46,8 @@ static void send_key(struct call *call, struct migration *migration, struct carg
 	cargo->state = CARGO_HERE;
 	cargo->discard_due = cargo->in_doubt;
 	if (cargo->in_doubt)
-		target_send(migration->target, (struct span[]){ SPAN("INSYNC"), SPAN("DISCARD"), cargo->name }, 3);
+		target_send(migration->target,
+			    (struct span[]){ SPAN("INSYNC"), SPAN("DISCARD"), cargo->name }, 3);
 	call_open_named(call, &key, migration->db, cargo->name, OPEN_NO_TOUCH | OPEN_QUIET);
 	if (!key.entry)
 		return;
@@ -76,17 +77,20 @@ static void declare_keys(struct call *call, struct migration *migration)
 {
 	const struct node *node = call->node;
 
-	for (; migration->witness && migration->declared < migration->count; migration->declared++) {
+	for (; migration->witness && migration->declared < migration->count;
+	     migration->declared++) {
 		const struct cargo *cargo = &migration->cargo[migration->declared];
 
 		if (!call_try_take(call, cargo->slot))
 			return;
-		migration->needs_clearance |= migration->witness->sending(call, cargo->name) && !call->outer;
+		migration->needs_clearance |=
+			migration->witness->sending(call, cargo->name) && !call->outer;
 	}
 	if (migration->needs_clearance && !migration->clearance && !node->keep_data)
 		migration->clearance = journal_announce(call->worker, &SPAN("PING"), 1).position;
 	/* A primary that steps down keeps its data from before its gate opens. */
-	if (migration->clearance && node->safe_positions[GATE_REPLICAS] >= migration->clearance && !node->keep_data)
+	if (migration->clearance && node->safe_positions[GATE_REPLICAS] >= migration->clearance &&
+	    !node->keep_data)
 		migration->needs_clearance = false;
 }
 
@@ -215,7 +219,8 @@ bool migration_delete(struct call *call, struct migration *migration)
 			return false;
 		migration->deleted++;
 		if (migration->witness && (cargo->state == CARGO_RESTORED || !cargo->in_doubt))
-			migration->witness->resolved(call, cargo->name, cargo->state == CARGO_RESTORED);
+			migration->witness->resolved(call, cargo->name,
+						     cargo->state == CARGO_RESTORED);
 		if (cargo->state != CARGO_RESTORED)
 			continue;
 		call_open_named(call, &key, migration->db, cargo->name, OPEN_WRITE | OPEN_NO_TOUCH);

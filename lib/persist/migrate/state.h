@@ -13,7 +13,7 @@ enum cargo_state {
 struct cargo {
 	struct span name;
 	uint16_t slot;
-	uint8_t state; /* enum cargo_state */
+	uint8_t state;		    /* enum cargo_state */
 	bool in_doubt, discard_due; /* see struct migrate_witness */
 };
 
