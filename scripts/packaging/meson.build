@@ -14,14 +14,14 @@ install_data('systemd/sysusers.conf', rename: 'shrike.conf', install_dir: 'lib/s
 install_data('systemd/af-xdp.conf', install_dir: shared / 'systemd')
 install_data('shrike.conf', install_dir: shared)
 
-nic_setup = files('../scripts/nic-setup')
+nic_setup = files('../nic-setup')
 install_data(nic_setup, rename: 'shrike-nic-setup', install_dir: get_option('sbindir'))
 
 manual = get_option('datadir') / 'doc/shrike'
-install_data('../README.md', '../CHANGELOG.md', rename: ['README.md', 'NEWS.md'],
+install_data('../../README.md', '../../CHANGELOG.md', rename: ['README.md', 'NEWS.md'],
              install_dir: manual)
-install_subdir('../docs', install_dir: manual)
-install_subdir('../configs', install_dir: manual)
+install_subdir('../../docs', install_dir: manual)
+install_subdir('../../configs', install_dir: manual)
 
 pages = [
   ['shrike-server', '1', 'Redis-compatible cache node on DPDK', [server_program, '--help']],
