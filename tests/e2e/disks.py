@@ -22,7 +22,8 @@ READS = {"string": "GET {}", "list": "LRANGE {} 0 -1", "set": "SORT {} ALPHA", "
 
 
 def run_all(client, commands):
-    assert not [reply for reply in client.pipeline(commands) if isinstance(reply, Error)]
+    errors = [reply for reply in client.pipeline(commands) if isinstance(reply, Error)]
+    assert not errors, errors
 
 
 def contents(server):

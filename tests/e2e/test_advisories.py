@@ -189,7 +189,7 @@ def test_tls_clients_may_be_closed_with_records_unread(start_node, identity):
         with contextlib.suppress(OSError):
             other.send_raw(encode("BLPOP never 0") + encode(["ECHO", LONG]))
     assert client("CLIENT KILL TYPE normal") == len(others)
-    assert client.info("clients")["connected_clients"] == "1"
+    wait_until(lambda: client.info("clients")["connected_clients"] == "1")
 
 
 def bus_ping(rumours=0, extension=b""):

@@ -44,6 +44,7 @@ def emptied_for_a_copy_that_fails(primary, replica):
         proxy.refusing, proxy.budget = True, None
         proxy.cut()
         wait_until(lambda: client("DBSIZE") == 0, "the copy to fail")
+        client("CONFIG SET maxmemory 0")  # The old data may not have been freed yet.
         yield client
 
 

@@ -63,7 +63,8 @@ struct event *event_later(struct run *run, struct node *to, int64_t delay_ms, ev
 	*event = (struct event){
 		.run = action, .to = to, .life = to ? to->life : 0, .len = bytes.len
 	};
-	span_copy(event->bytes, bytes);
+	if (bytes.len)
+		memcpy(event->bytes, bytes.data, bytes.len);
 	schedule(run, event, delay_ms);
 	return event;
 }
