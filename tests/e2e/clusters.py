@@ -59,8 +59,12 @@ def cluster_info(node):
 
 
 def do(node, *words):
-    """A command that must succeed."""
-    reply = ask(node, *words)
+    """A command that must succeed, once a replica has loaded its copy."""
+    def attempt():
+        reply = ask(node, *words)
+        return not (isinstance(reply, Error) and reply.startswith("LOADING")) and [reply]
+
+    reply, = wait_until(attempt, "the load to end")
     assert reply is not None and not isinstance(reply, Error), (words, reply)
     return reply
 
