@@ -140,7 +140,8 @@ class Cluster:
     def agrees(self, nodes):
         listings = [listing(node) for node in nodes]
         ids = [node.id for node in nodes]
-        if not all(name in each and not each[name].flags & {"fail", "fail?"}
+        if not all(name in each and each[name].connected
+                   and not each[name].flags & {"fail", "fail?"}
                    for each in listings for name in ids):
             return False
         layouts = [{name: (listed.primary, listed.ranges) for name, listed in each.items()}
