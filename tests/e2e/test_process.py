@@ -118,6 +118,7 @@ def test_syslog_gets_the_log_as_text(start_node, lab, tmp_path):
                     tmp_path],
             syslog_enabled="yes", syslog_ident="cache%s", syslog_facility="local3",
             enable_debug_command="yes")
+        wait_until(lambda: "Ready to accept connections" in node.log())
         node.client()("DEBUG", "LOG", "100%n\nend")
         lines = []
         while not lines or not lines[-1].endswith("end"):
