@@ -90,5 +90,7 @@ def test_the_run_script_starts_a_cluster(lab, tmp_path, cleanup):
     cleanup.callback(script.terminate)
     wait_until(lambda: "Press Ctrl-C" in output.read_text(), "the cluster")
     replies = subprocess.check_output(["redis-cli", "-c", "-p", "7005"], text=True,
-                                      input="SET a 1\nSET b 2\nGET a\nCLUSTER INFO\n")
-    assert replies.count("OK\n") == 2 and "\n1\n" in replies and "known_nodes:6" in replies
+                                      input="SET a 1\nSET b 2\nGET a\n")
+    assert replies.count("OK\n") == 2 and "\n1\n" in replies
+    wait_until(lambda: b"known_nodes:6" in subprocess.check_output(
+        ["redis-cli", "-p", "7005", "CLUSTER", "INFO"]), "gossip to name every node")
