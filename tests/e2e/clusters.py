@@ -190,3 +190,7 @@ class Cluster:
                               stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         assert done.returncode == 0 or not check, done.stdout[-4000:]
         return done.stdout
+
+    def check(self, node):
+        """redis-cli finds nothing wrong, once gossip has brought every node the last change."""
+        assert "[OK] All 16384 slots covered" in self.settle().cli("check", node)

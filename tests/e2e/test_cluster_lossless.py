@@ -190,7 +190,7 @@ def test_a_crash_in_mid_migration_and_the_fix_lose_nothing(cluster, victim, move
         writers.write_more()
         cluster.cli("fix", survivor)
         writers.write_more()
-    assert "All 16384 slots covered" in cluster.cli("check", survivor)
+    cluster.check(survivor)
     assert keys_on(cluster.settle().owner(SLOT)) == keys
 
 

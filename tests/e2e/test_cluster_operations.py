@@ -48,7 +48,7 @@ def test_loaded_keys_of_another_nodes_slot_wait_for_a_fix(cluster, start_node):
     assert marks == [f"[{SLOT}-<-{owner.id}]"]
     cluster.settle().cli("fix", owner)
     await_value(cluster.settle().owner(SLOT), "{b}", b"stray")
-    assert "All 16384 slots covered" in cluster.cli("check", owner)
+    cluster.check(owner)
 
 
 def wipe(node):

@@ -18,8 +18,7 @@ FEW_SLOTS = 9
 
 
 def assert_keys_are_home(cluster):
-    cluster.settle()
-    assert "[OK] All 16384 slots covered" in cluster.cli("check", cluster.running()[0])
+    cluster.check(cluster.running()[0])
     assert cluster.each_key(KEYS, lambda key: ["GET", key]) == {key: key.encode() for key in KEYS}
 
 
