@@ -1,4 +1,4 @@
-/* The cluster bus, with the guard's letters, and nodes.conf. */
+/* The cluster bus, with the guard's letters; nodes.conf; and the ledger of slots in transit. */
 #include <arpa/inet.h>
 
 #include "cluster/lossless/state.h"
@@ -7,6 +7,7 @@
 #define OWN_ID "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa"
 #define REPLICA_ID "bbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbb"
 #define OTHER_ID "cccccccccccccccccccccccccccccccccccccccc"
+#define STRANGER_ID "dddddddddddddddddddddddddddddddddddddddd"
 
 enum piece_option {
 	FROM_REPLICA = 1,
@@ -166,7 +167,7 @@ static void encode(struct bus_message message, const char *sender, struct buffer
 	message.header.slots = message.subject_slots = slots;
 	message.header.is_shrike = message.header.reads_extensions = true;
 	message.header.port = message.header.bus_port = 6379;
-	message.header.flags = CLUSTER_PRIMARY;
+	message.header.flags = *message.header.primary ? CLUSTER_REPLICA : CLUSTER_PRIMARY;
 	span_copy(message.header.sender, span_of(sender));
 	bus_encode(&message, out);
 }
@@ -227,18 +228,27 @@ static void seed_messages(void)
 	struct buffer rumours = { 0 }, extensions = { 0 }, bytes = { 0 };
 
 	bus_append_rumour(&rumours, &(struct bus_rumour){ REPLICA_ID, "192.0.2.2", .bus_port = 7 });
+	bus_append_rumour(&rumours, &(struct bus_rumour){ STRANGER_ID, "192.0.2.4", .port = 6,
+							  .bus_port = 7 });
 	bus_append_extension(&extensions, (struct bus_extension){ EXTENSION_HOSTNAME, SPAN("a") });
+	bus_append_extension(&extensions,
+			     (struct bus_extension){ EXTENSION_SHARD_ID, SPAN(OTHER_ID) });
 	bus_append_extension(&extensions,
 			     (struct bus_extension){ EXTENSION_FORGOTTEN, SPAN(REPLICA_ID), 9 });
 	for (unsigned type = 0; type < BUS_TYPE_COUNT; type++) {
-		encode((struct bus_message){ .header = { type, 10, 10 },
-					     .rumour_count = 1,
-					     .extension_count = 2,
-					     .rumours = buffer_span(&rumours),
-					     .extensions = buffer_span(&extensions),
-					     .subject = REPLICA_ID },
-		       OTHER_ID, &bytes);
-		seed_piece(type == BUS_PONG ? ON_OWN_LINK : 0, &bytes);
+		uint8_t options = type == BUS_PONG ? ON_OWN_LINK : 0;
+		struct bus_message message = { .header = { type, 10, 10 },
+					       .rumour_count = 2,
+					       .extension_count = 3,
+					       .rumours = buffer_span(&rumours),
+					       .extensions = buffer_span(&extensions),
+					       .subject = REPLICA_ID };
+
+		encode(message, type == BUS_MEET ? STRANGER_ID : OTHER_ID, &bytes);
+		seed_piece(options, &bytes);
+		span_copy(message.header.primary, SPAN(OTHER_ID));
+		encode(message, REPLICA_ID, &bytes);
+		seed_piece(options | FROM_REPLICA, &bytes);
 	}
 	buffer_free(&rumours);
 	buffer_free(&extensions);
@@ -290,5 +300,54 @@ static void run_bus(struct span input)
 	stop_host();
 }
 
+static void keep_entries(void *buffer, struct span entries)
+{
+	buffer_append(buffer, entries);
+}
+
+static struct ledger *create_ledger(void)
+{
+	struct ledger *ledger = mem_zalloc(sizeof(*ledger));
+
+	ledger_init(ledger, keep_entries);
+	return ledger;
+}
+
+static void destroy_ledger(struct ledger *ledger)
+{
+	ledger_free(ledger);
+	mem_free(ledger);
+}
+
+static void prepare_ledger(void)
+{
+	struct ledger *ledger = create_ledger();
+	struct buffer seed = { 0 };
+
+	ledger_set_owned(ledger, (uint8_t[SLOT_MAP_BYTES]){ 7, 0, 9 });
+	ledger_set_deal(ledger, 1, 1, 2);
+	ledger_commit(ledger, &seed);
+	ledger_sending(ledger, &seed, 1, SPAN("a"));
+	ledger_resolve(ledger, &seed, 1, SPAN("a"), true);
+	fuzz_seed_buffer(&seed);
+	ledger_brief(ledger, &seed);
+	fuzz_seed_buffer(&seed);
+	destroy_ledger(ledger);
+}
+
+/* Whatever a replica has taken from its primary, it can pass on to its own replicas. */
+static void run_ledger(struct span input)
+{
+	struct ledger *ledger = create_ledger();
+	struct buffer briefing = { 0 };
+
+	ledger_replay(ledger, input);
+	ledger_brief(ledger, &briefing);
+	ASSERT(ledger_replay(ledger, buffer_span(&briefing)) >= 0);
+	buffer_free(&briefing);
+	destroy_ledger(ledger);
+}
+
+const struct fuzz_target ledger_target = { "ledger", prepare_ledger, run_ledger };
 const struct fuzz_target nodes_target = { "nodes", prepare_nodes, run_nodes };
 const struct fuzz_target bus_target = { "bus", prepare_bus, run_bus };

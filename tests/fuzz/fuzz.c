@@ -14,9 +14,10 @@ int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len);
 
 static const struct fuzz_target *const targets[] = {
-	&acl_target,	     &aof_target,  &bus_target,	    &commands_target, &config_target,
-	&frames_target,	     &http_target, &msgpack_target, &nodes_target,    &rdb_target,
-	&replication_target, &resp_target, &restore_target, &sentinel_target, &struct_target,
+	&acl_target,	 &aof_target,	  &bus_target,	    &commands_target,
+	&config_target,	 &frames_target,  &http_target,	    &ledger_target,
+	&msgpack_target, &nodes_target,	  &rdb_target,	    &replication_target,
+	&resp_target,	 &restore_target, &sentinel_target, &struct_target,
 };
 
 static const struct fuzz_target *target;

@@ -12,8 +12,8 @@ struct fuzz_target {
 };
 
 extern const struct fuzz_target acl_target, aof_target, bus_target, commands_target, config_target,
-	frames_target, http_target, msgpack_target, nodes_target, rdb_target, replication_target,
-	resp_target, restore_target, sentinel_target, struct_target;
+	frames_target, http_target, ledger_target, msgpack_target, nodes_target, rdb_target,
+	replication_target, resp_target, restore_target, sentinel_target, struct_target;
 
 /* An input to start from. */
 void fuzz_seed(struct span input);

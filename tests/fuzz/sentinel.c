@@ -1,4 +1,5 @@
 /* The agent: its clients' commands, and the replies and hellos of nodes and other agents. */
+#include "failover/message.h"
 #include "sentinel/agent.h"
 #include "subject.h"
 
@@ -6,6 +7,7 @@
 #define ID "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa"
 #define HELLO "192.0.2.7,26379," ID ",5,a,192.0.2.2,6379,4"
 #define POLLS_PER_PIECE 3
+#define STATUSES_PER_SEED 8
 
 /* A piece's options choose a pipe. The client sends inline requests, and the others anything. */
 enum {
@@ -59,8 +61,11 @@ static void feed(struct pipes *pipes)
 	struct agent *agent = pipes->driver.owner;
 	struct piece piece;
 
-	FOR_EACH_GROUP(group, agent)
+	FOR_EACH_GROUP(group, agent) {
 		group->due_ms = 0;
+		FOR_EACH_INSTANCE(instance, group)
+			instance->polled_ms = 0;
+	}
 	if (polls++ == 0)
 		pipes_accept(pipes, &sentinel_handler);
 	if (polls % POLLS_PER_PIECE)
@@ -109,6 +114,26 @@ static void seed_with_client(const char *request)
 	fuzz_seed_buffer(&seed);
 }
 
+/* The first answer on a link is to a poll, and so are some of the later ones. */
+static void seed_with_status(uint64_t flags, uint64_t standing_epoch)
+{
+	const struct party node = { seat_of("192.0.2.1:6379"), 7 };
+	const struct group_record record = { { 1, 2 },
+					     node,
+					     2,
+					     { 2, { node, { 8, 9 } } },
+					     { 1, { { seat_of("192.0.2.1:26379"), 5 } } } };
+	struct buffer status = { 0 }, seed = { 0 };
+
+	message_write(&status, MESSAGE_STATUS,
+		      &(struct status){ node.id, flags, 100, 1, standing_epoch, .data_epoch = 1 },
+		      &record);
+	for (int i = 0; i < STATUSES_PER_SEED; i++)
+		piece_append(&seed, COMMANDS_PIPE | IS_BULK, buffer_span(&status));
+	fuzz_seed_buffer(&seed);
+	buffer_free(&status);
+}
+
 static void prepare(void)
 {
 	static const char *const requests[] = {
@@ -129,10 +154,24 @@ static void prepare(void)
 		("PUBLISH " HELLO_CHANNEL " " HELLO),
 		"HELLO 3 SETNAME a",
 		"CLIENT LIST",
+		"CLIENT KILL TYPE normal",
+		"CLIENT SETINFO LIB-NAME a",
+		"CLIENT SETNAME a",
+		"AUTH a b",
+		"ROLE",
+		"COMMAND INFO a",
+		"UNSUBSCRIBE a",
+		"SENTINEL MASTER a",
+		"SENTINEL GET-MASTER-ADDR-BY-NAME a",
+		"SENTINEL CONFIG GET *",
+		"SENTINEL DEBUG ping-period 1",
+		"SENTINEL LOSSLESS",
 	};
 
 	for (size_t i = 0; i < COUNT_OF(requests); i++)
 		seed_with_client(requests[i]);
+	seed_with_status(STATUS_READY | STATUS_HAS_DATA | STATUS_PRIMARY | STATUS_SERVING, 0);
+	seed_with_status(STATUS_READY | STATUS_HAS_DATA | STATUS_COPY, 2);
 }
 
 /* Whatever it has been told, it must start again from what it has saved. */

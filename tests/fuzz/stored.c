@@ -10,6 +10,72 @@
 #define PIECE_IS_FRAMED 1
 #define MANIFEST "file base seq 1 type b\nfile more seq 1 type i\n"
 
+/* Each holds "a" and 1, or numbers. Shrike reads these forms, but never writes them. */
+#define LISTPACK                 \
+	"\x0c\x0c\0\0\0\2\0\x81" \
+	"a\2\1\1\xff"
+#define TIMED_LISTPACK           \
+	"\x0e\x0e\0\0\0\3\0\x81" \
+	"a\2\1\1\0\1\xff"
+#define ZIPLIST "\x10\x10\0\0\0\x0d\0\0\0\2\0\0\1a\3\xf2\xff"
+#define ZIPMAP        \
+	"\7\1\1a\1\0" \
+	"1\xff"
+#define INTSET "\x0c\2\0\0\0\2\0\0\0\1\0\2\0"
+#define FAR_TIME "\0\0\0\0\0\x10\0\0"
+#define FOREIGN(kind, bytes)                   \
+	{                                      \
+		kind, bytes, sizeof(bytes) - 1 \
+	}
+
+static const struct foreign_value {
+	enum rdb_kind kind;
+	const char *bytes;
+	size_t len;
+} foreign_values[] = {
+	FOREIGN(RDB_ZSET_TEXT_SCORES, "\1\1a\3"
+				      "1.5"),
+	FOREIGN(RDB_HASH_ZIPMAP, ZIPMAP),
+	FOREIGN(RDB_SET_INTSET, INTSET),
+	FOREIGN(RDB_LIST_ZIPLIST, ZIPLIST),
+	FOREIGN(RDB_ZSET_ZIPLIST, ZIPLIST),
+	FOREIGN(RDB_HASH_ZIPLIST, ZIPLIST),
+	FOREIGN(RDB_LIST_ZIPLISTS, "\1" ZIPLIST),
+	FOREIGN(RDB_SET_LISTPACK, LISTPACK),
+	FOREIGN(RDB_ZSET_LISTPACK, LISTPACK),
+	FOREIGN(RDB_HASH_LISTPACK, LISTPACK),
+	FOREIGN(RDB_LIST_LISTPACKS, "\2\2" LISTPACK "\1\1a"),
+	FOREIGN(RDB_HASH_TIMED_LISTPACK, FAR_TIME TIMED_LISTPACK),
+};
+
+static void append_foreign(struct buffer *out, const struct foreign_value *value, struct span name)
+{
+	rdb_write_unsigned(out, value->kind, 1);
+	buffer_append(out, name);
+	buffer_append(out, (struct span){ value->bytes, value->len });
+}
+
+/* The input is a payload without its version and checksum. */
+static bool restore(struct span input)
+{
+	struct buffer payload = { 0 };
+
+	buffer_append(&payload, input);
+	rdb_seal_payload(&(struct rdb_encoder){ &payload, RDB_NEWEST });
+
+	bool taken = span_equal(
+		SUBJECT_CALL(SPAN("RESTORE"), SPAN("key"), SPAN("0"), buffer_span(&payload)),
+		SPAN("+OK\r\n"));
+
+	if (taken) {
+		subject_use_keys();
+		SUBJECT_CALL(SPAN("FLUSHALL"));
+	}
+	subject_hang_up();
+	buffer_free(&payload);
+	return taken;
+}
+
 static void prepare_restore(void)
 {
 	subject_start_for_good("");
@@ -21,26 +87,19 @@ static void prepare_restore(void)
 		ASSERT(resp_read_element(reply, &dump) > 0 && dump.type == '$' && !dump.null);
 		fuzz_seed((struct span){ dump.text.data, dump.text.len - PAYLOAD_FOOTER_BYTES });
 	}
+	SUBJECT_CALL(SPAN("FLUSHALL"));
+	for (size_t i = 0; i < COUNT_OF(foreign_values); i++) {
+		struct buffer seed = { 0 };
+
+		append_foreign(&seed, &foreign_values[i], SPAN(""));
+		ASSERT(restore(buffer_span(&seed)));
+		fuzz_seed_buffer(&seed);
+	}
 }
 
-/* The input is a payload without its version and checksum. */
 static void run_restore(struct span input)
 {
-	struct buffer payload = { 0 };
-
-	buffer_append(&payload, input);
-	buffer_append(&payload, (struct span){ (char[]){ RDB_NEWEST, 0 }, 2 });
-
-	uint64_t checksum = rdb_checksum(0, buffer_span(&payload));
-
-	memcpy(buffer_extend(&payload, sizeof(checksum)), &checksum, sizeof(checksum));
-	if (span_equal(SUBJECT_CALL(SPAN("RESTORE"), SPAN("key"), SPAN("0"), buffer_span(&payload)),
-		       SPAN("+OK\r\n"))) {
-		subject_use_keys();
-		SUBJECT_CALL(SPAN("FLUSHALL"));
-	}
-	subject_hang_up();
-	buffer_free(&payload);
+	restore(input);
 }
 
 static struct buffer make_image(void)
@@ -49,6 +108,8 @@ static struct buffer make_image(void)
 
 	ASSERT(subject_start(""));
 	subject_fill();
+	SUBJECT_CALL(SPAN("FUNCTION"), SPAN("LOAD"),
+		     SPAN("#!lua name=a\nredis.register_function('a', function() end)"));
 	SUBJECT_CALL(SPAN("SAVE"));
 	ASSERT(config_text_load("dump.rdb", &image) == 0);
 	subject_stop();
@@ -60,7 +121,9 @@ static struct buffer make_changes(bool binary)
 {
 	struct buffer text = { 0 }, changes = { 0 };
 
-	buffer_printf(&text, "SELECT 0\nMULTI\nSET a 1\nDEL b\nEXEC\nFLUSHDB\n%s", subject_filling);
+	buffer_printf(&text,
+		      "SELECT 0\nMULTI\nSET a 1\nDEL b\nEXEC\nFLUSHDB\nPING a\nPUBLISH a b\n%s",
+		      subject_filling);
 	for (struct span lines = buffer_span(&text); lines.len;) {
 		uint32_t argc;
 		struct span *argv = resp_split_line(fuzz_take_until(&lines, SPAN("\n")), &argc);
@@ -71,6 +134,9 @@ static struct buffer make_changes(bool binary)
 			fuzz_append_request(&changes, argv, argc);
 		mem_free(argv);
 	}
+	if (binary)
+		record_write_raw(&changes, SPAN("DEL a\r\n"),
+				 (struct span[]){ SPAN("DEL"), SPAN("a") }, 2);
 	buffer_free(&text);
 	return changes;
 }
@@ -87,6 +153,13 @@ static void prepare_rdb(void)
 	struct buffer image = make_image();
 
 	fuzz_seed_buffer(&image);
+	for (size_t i = 0; i < COUNT_OF(foreign_values); i++) {
+		buffer_printf(&image, "REDIS%04d%c\1%c\1", RDB_NEWEST, RDB_IDLE, RDB_FREQUENCY);
+		append_foreign(&image, &foreign_values[i], SPAN("\1k"));
+		rdb_write_unsigned(&image, RDB_END, 1);
+		rdb_write_unsigned(&image, 0, RDB_CHECKSUM_BYTES);
+		fuzz_seed_buffer(&image);
+	}
 }
 
 static void run_rdb(struct span input)

@@ -33,7 +33,7 @@ const char subject_filling[] =
 	"ZADD zset 1 a 2 b 3 c 4.5 d inf e\nGEOADD geo 1 1 a 2 2 b\nPFADD hll a b c\n"
 	"XADD stream 1-1 a 1\nXADD stream 2-1 a 2\nXADD stream 2-2 b 3 c 4\nXADD stream 3-1 a 5\n"
 	"XGROUP CREATE stream a 0\nXREADGROUP GROUP a a COUNT 2 STREAMS stream >\n"
-	"XDEL stream 2-1\nSETRANGE long 200 a\n";
+	"XDEL stream 2-1\nXADD receipts IDMP a a * a 1\nSETRANGE long 200 a\n";
 
 static const char use_keys[] =
 	"local uses = {'OBJECT ENCODING K', 'MEMORY USAGE K', 'GET K', 'BITCOUNT K', 'PFCOUNT K',"

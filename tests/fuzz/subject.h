@@ -18,7 +18,7 @@ struct subject {
 extern struct subject subject;
 
 /* The names of the keys that subject_fill() makes. */
-#define SUBJECT_KEYS "string number list set integers hash timed zset geo stream hll long"
+#define SUBJECT_KEYS "string number list set integers hash timed zset geo stream receipts hll long"
 
 /* `settings` are lines of a config file. Returns false if the node refuses its files. */
 bool subject_start(const char *settings);
