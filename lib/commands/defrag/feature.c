@@ -98,7 +98,9 @@ static uint64_t upkeep(struct worker *worker)
 		defragger->next_check_ns = worker->now_ns + CHECK_PERIOD_NS;
 		check(defragger, settings);
 	}
-	if (!counter_read(&defragger->duty_percent))
+	/* A snapshot reads large collections on a control thread, which holds no slot. */
+	if (!counter_read(&defragger->duty_percent) ||
+	    node_listeners(worker->node, HOOKS_CHANGE) & FEATURE_BIT(FEATURE_SNAPSHOT))
 		return worker->now_ns + CHECK_PERIOD_NS;
 	return run_slice(worker, settings);
 }
