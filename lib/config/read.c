@@ -168,8 +168,7 @@ static bool is_flag(const char *argument)
 	return strncmp(argument, "--", 2) == 0;
 }
 
-/* Turns the first flag and its values into a file's line, and returns how many arguments it took.
- */
+/* Turns the first flag and its values into a file's line. Returns how many arguments it took. */
 static int flag_to_line(int count, char *const *arguments, struct buffer *line)
 {
 	const char *name = arguments[0] + 2;

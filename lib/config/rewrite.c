@@ -1,11 +1,4 @@
 /* CONFIG REWRITE. Lines that are still right stay byte for byte, as do comments. */
-#include <fcntl.h>
-#include <libgen.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "config/entry.h"
 #include "resp/resp.h"
 
@@ -171,57 +164,6 @@ static void add_missing(struct rewrite *rewrite)
 		}
 		write_entry(rewrite, noted);
 	}
-}
-
-static int fill(int fd, const char *model, struct span text)
-{
-	struct stat old;
-
-	/* Only root may give a file away; anyone else's new file is rightly their own. */
-	if (stat(model, &old) == 0 &&
-	    ((fchown(fd, old.st_uid, old.st_gid) && errno != EPERM) || fchmod(fd, old.st_mode)))
-		return -errno;
-	while (text.len) {
-		ssize_t count = write(fd, text.data, text.len);
-
-		if (count < 0)
-			return -errno;
-		text = span_skip(text, count);
-	}
-	return fsync(fd) ? -errno : 0;
-}
-
-static int sync_folder(const char *folder)
-{
-	int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-	if (fd < 0)
-		return -errno;
-	int status = fsync(fd) ? -errno : 0;
-
-	close(fd);
-	return status;
-}
-
-int config_text_save(const char *path, struct span text)
-{
-	struct buffer temporary = { 0 };
-
-	buffer_printf(&temporary, "%s.XXXXXX", path);
-	int fd = mkostemp(temporary.data, O_CLOEXEC);
-	int status = fd < 0 ? -errno : fill(fd, path, text);
-
-	if (!status && rename(temporary.data, path))
-		status = -errno;
-	if (fd >= 0) {
-		close(fd);
-		if (status)
-			unlink(temporary.data);
-	}
-	if (!status)
-		status = sync_folder(dirname(temporary.data));
-	buffer_free(&temporary);
-	return status;
 }
 
 static int rewrite_text(struct config_draft *draft, struct span old)
