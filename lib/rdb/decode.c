@@ -8,6 +8,8 @@
 #include "types/zset/draft.h"
 
 #define REPEATED "a collection has the same member twice"
+/* At most, in a table that was made for their number. */
+#define TABLE_BYTES_PER_MEMBER 16
 
 /* What one node of a list holds. */
 enum list_node {
@@ -39,9 +41,24 @@ static enum rdb_container container_of(unsigned kind)
 	}
 }
 
+bool rdb_decoder_has_room(const struct rdb_decoder *decoder, struct rdb_reader *reader,
+			  size_t bytes)
+{
+	return rdb_expect(reader, !decoder->may_refuse || reserve_has_room(bytes), rdb_no_memory);
+}
+
+/* Returns the number of members to make a table for. */
+static uint64_t open_members(struct rdb_decoder *decoder, struct rdb_reader *reader, unsigned kind,
+			     unsigned group)
+{
+	uint64_t count = rdb_items_open(&decoder->items, reader, container_of(kind), group);
+
+	return rdb_decoder_has_room(decoder, reader, count * TABLE_BYTES_PER_MEMBER) ? count : 0;
+}
+
 static struct span next_name(struct rdb_decoder *decoder)
 {
-	rdb_decoder_step(decoder);
+	rdb_decoder_step(decoder, decoder->items.outer);
 	return rdb_items_next(&decoder->items, &decoder->name);
 }
 
@@ -72,7 +89,7 @@ static void decode_set(struct rdb_decoder *decoder, struct rdb_reader *reader, u
 {
 	const struct member_limits *limits = &decoder->limits->set;
 
-	set_reserve(key, rdb_items_open(&decoder->items, reader, container_of(kind), 1), limits);
+	set_reserve(key, open_members(decoder, reader, kind, 1), limits);
 	while (rdb_items_remain(&decoder->items))
 		rdb_expect(reader, set_add(key, next_name(decoder), limits), REPEATED);
 }
@@ -119,10 +136,9 @@ static void decode_zset(struct rdb_decoder *decoder, struct rdb_reader *reader, 
 			struct key *key)
 {
 	struct zset_draft draft = { .pulse = decoder->pulse, .context = decoder->context };
-	enum rdb_container container = container_of(kind);
+	unsigned group = container_of(kind) == RDB_IN_STRINGS ? 1 : 2;
 
-	table_reserve(&draft.table, rdb_items_open(&decoder->items, reader, container,
-						   container == RDB_IN_STRINGS ? 1 : 2));
+	table_reserve(&draft.table, open_members(decoder, reader, kind, group));
 	while (rdb_items_remain(&decoder->items)) {
 		struct span name = next_name(decoder);
 		double score = read_score(decoder, reader, kind);
@@ -181,8 +197,7 @@ static void decode_hash(struct rdb_decoder *decoder, struct rdb_reader *reader, 
 {
 	enum timing timing = timing_of(kind, decoder->version);
 	uint64_t earliest_ms = kind >= RDB_HASH_TIMED ? rdb_read_unsigned(reader, 8) : 1;
-	uint64_t count = rdb_items_open(&decoder->items, reader, container_of(kind),
-					timing == TIMING_ITEM ? 3 : 2);
+	uint64_t count = open_members(decoder, reader, kind, timing == TIMING_ITEM ? 3 : 2);
 
 	hash_reserve(key, count, &decoder->limits->hash);
 	while (rdb_items_remain(&decoder->items))

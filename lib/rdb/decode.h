@@ -1,6 +1,7 @@
 /* Values from their RDB form. */
 #pragma once
 
+#include "base/reserve.h"
 #include "rdb/items.h"
 #include "types/list/list.h"
 #include "types/set/members.h"
@@ -23,6 +24,7 @@ struct rdb_decoder {
 	/* Optional: called every few thousand members. */
 	void (*pulse)(void *context);
 	void *context;
+	bool may_refuse; /* to draw on the reserve of memory: the reader fails with rdb_no_memory */
 
 	unsigned steps;
 	struct rdb_items items;
@@ -45,8 +47,14 @@ void rdb_decode_stream(struct rdb_decoder *decoder, struct rdb_reader *reader, u
 
 #define RDB_STEPS_PER_PULSE 4096
 
-static inline void rdb_decoder_step(struct rdb_decoder *decoder)
+/* Before room is set aside for a number of things that the data names. */
+bool rdb_decoder_has_room(const struct rdb_decoder *decoder, struct rdb_reader *reader,
+			  size_t bytes);
+
+static inline void rdb_decoder_step(struct rdb_decoder *decoder, struct rdb_reader *reader)
 {
+	if (UNLIKELY(decoder->may_refuse && reserve_is_short()))
+		rdb_fail(reader, rdb_no_memory);
 	if (UNLIKELY(++decoder->steps % RDB_STEPS_PER_PULSE == 0) && decoder->pulse)
 		decoder->pulse(decoder->context);
 }

@@ -83,10 +83,15 @@ static void read_entry(const struct build *build, struct node_head *head)
 	id.seq += rdb_items_integer(items);
 
 	uint64_t pairs = same_names ? head->name_count : read_pair_count(items);
+
+	if (!rdb_decoder_has_room(build->decoder, build->reader,
+				  2 * pairs * (sizeof(struct span) + sizeof(struct rdb_text))))
+		return;
+
 	const struct span *fields = read_fields(build->decoder, head, pairs, same_names);
 
 	rdb_items_integer(items);
-	rdb_decoder_step(build->decoder);
+	rdb_decoder_step(build->decoder, build->reader);
 	if (!(flags & RDB_ENTRY_DELETED) &&
 	    rdb_expect(build->reader,
 		       xstream_id_less(build->stream->last_id, id) && xstream_fits(fields, pairs),
@@ -150,7 +155,7 @@ static uint64_t read_claims(const struct build *build, struct xstream_group *gro
 			break;
 		xstream_pending_assign(group, pending, consumer,
 				       consumer ? pending->delivered_ms : 0);
-		rdb_decoder_step(build->decoder);
+		rdb_decoder_step(build->decoder, build->reader);
 	}
 	return count;
 }
@@ -164,7 +169,7 @@ static void read_pending(const struct build *build, struct xstream_group *group)
 
 	if (rdb_expect(reader, !idmap_find(&group->pending, id), BAD_PENDING))
 		xstream_pending_add(group, id, NULL, delivered_ms)->deliveries = deliveries;
-	rdb_decoder_step(build->decoder);
+	rdb_decoder_step(build->decoder, build->reader);
 }
 
 static void read_consumer(const struct build *build, struct xstream_group *group)
@@ -223,7 +228,7 @@ static void read_producer(const struct build *build)
 		if (reader->error)
 			return;
 		xstream_receipt_add(build->stream, producer, message, id);
-		rdb_decoder_step(build->decoder);
+		rdb_decoder_step(build->decoder, build->reader);
 	}
 }
 

@@ -3,10 +3,13 @@
 #include <isa-l/crc64.h>
 #include <lzf.h>
 
+#include "base/reserve.h"
+
 /* LZF's longest match takes three bytes and gives 264. */
 #define EXPANSION_MAX 88
 
 const char rdb_cut_off[] = "the data ends too soon";
+const char rdb_no_memory[] = "there is no memory for a value";
 
 uint64_t rdb_checksum(uint64_t crc, struct span bytes)
 {
@@ -53,8 +56,9 @@ static struct span read_compressed(struct rdb_reader *reader, struct rdb_text *t
 	    !rdb_expect(reader,
 			len && MAX(len, stored) <= UINT32_MAX && len <= stored * EXPANSION_MAX,
 			"a compressed string has an impossible length") ||
-	    !rdb_expect(reader, buffer_try_reserve(&text->expanded, len) == 0,
-			"there is no memory for a compressed string") ||
+	    !rdb_expect(reader,
+			buffer_try_reserve(&text->expanded, len) == 0 && reserve_has_room(len),
+			rdb_no_memory) ||
 	    !rdb_expect(reader, lzf_decompress(bytes.data, stored, text->expanded.data, len) == len,
 			"a compressed string is damaged"))
 		return SPAN("");

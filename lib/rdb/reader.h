@@ -20,6 +20,8 @@ struct rdb_text {
 
 /* The error of a reader that ran out of bytes. */
 extern const char rdb_cut_off[];
+/* The error of a reader whose bytes stand for more than the system can hold. */
+extern const char rdb_no_memory[];
 
 static inline struct rdb_reader rdb_reader_of(struct span bytes)
 {

@@ -43,8 +43,7 @@ static struct script *find_script(struct cache *cache, struct span digest)
 	return table_find(&cache->by_digest, hash_bytes(digest), digest, script_digest);
 }
 
-/* Frees a place in `evictable`. A script that was pinned after it was added only leaves that list.
- */
+/* Frees a place in `evictable`. A script that has been pinned since only leaves that list. */
 static void make_way(struct cache *cache)
 {
 	struct script **oldest = cache->evictable;

@@ -1,7 +1,8 @@
 #include "script/command.h"
-#include "commands/acl/acl.h"
-#include "dispatch/rename.h"
 
+#include "commands/acl/acl.h"
+#include "commands/room.h"
+#include "dispatch/rename.h"
 #include "script/convert.h"
 
 #define COMMANDS_PER_CHECK 16
@@ -69,11 +70,24 @@ static bool has_written(const struct run *run)
 	return atomic_load_explicit(&run->fate, memory_order_relaxed) == FATE_WROTE;
 }
 
-/* Once a script has written it must finish, so only its first write can be refused for memory. */
+/* Once a script has written it must finish, so `maxmemory` refuses only its first write. */
 static bool needs_memory(const struct run *run, const struct command *command)
 {
 	return command->flags & CMD_DENY_OOM && run->flags & SCRIPT_UNDECLARED &&
 	       !(run->call->flags & CALL_REPLAY) && !has_written(run);
+}
+
+/* As for a request, whose arguments may be copied into the keyspace and the log. */
+static bool has_room(struct call *inner)
+{
+	size_t bytes = 0;
+
+	if (!(inner->command->flags & (CMD_DENY_OOM | CMD_MAY_REPLICATE)))
+		return true;
+	for (uint32_t i = 0; i < inner->argc; i++)
+		bytes += inner->argv[i].len;
+	return room_remains(inner) &&
+	       (LIKELY(bytes <= RESERVE_COVERED_BYTES) || room_check(inner, 2 * bytes));
 }
 
 /* Replies with an error if the script may not run the command. */
@@ -96,7 +110,9 @@ static bool admit(const struct run *run, struct call *inner)
 	else if ((has_written(run) || call_admit(inner, FEATURE_PERSIST) == VERDICT_GO) &&
 		 call_admit(inner, FEATURE_REPLICATION) == VERDICT_GO &&
 		 call_admit(inner, FEATURE_INSYNC) == VERDICT_GO &&
-		 (!needs_memory(run, command) || call_admit(inner, FEATURE_EVICTION) == VERDICT_GO))
+		 (!needs_memory(run, command) ||
+		  call_admit(inner, FEATURE_EVICTION) == VERDICT_GO) &&
+		 has_room(inner))
 		return true;
 	call_count_rejection(inner);
 	return false;

@@ -210,8 +210,7 @@ static int guard_rep(lua_State *lua)
 static int guard_tohex(lua_State *lua)
 {
 	if (lua_isnumber(lua, 2)) {
-		/* Adding this leaves the number, modulo 2^32, in the low bits, as the library does.
-		 */
+		/* As in the library, this leaves the number modulo 2^32 in the low bits. */
 		double shifted = lua_tonumber(lua, 2) + 0x1.8p52;
 		int32_t digits = (int32_t)load_u32(&shifted);
 

@@ -2,6 +2,7 @@
  * lua-cjson, behind guards. It sizes its buffers with `int`, outside the interpreter's heap, exits
  * when it cannot get one, and leaks one if Lua runs out of memory. So every job is measured first.
  */
+#include "base/reserve.h"
 #include "script/modules.h"
 #include "script/run.h"
 
@@ -16,8 +17,7 @@
 #define SPARSE_RATIO 2
 #define SPARSE_SAFE 10
 
-/* A guard has the upvalue of the function that it stands for, its settings, and then that function.
- */
+/* A guard's upvalues: cjson's settings, the function that it stands for, encode_sparse_array. */
 static int run_original(lua_State *lua)
 {
 	return lua_tocfunction(lua, lua_upvalueindex(2))(lua);
@@ -92,10 +92,14 @@ static size_t room_for_json(lua_State *lua)
 
 static int guard_encode(lua_State *lua)
 {
-	struct measure measure = { lua, (double)room_for_json(lua) };
+	size_t room = room_for_json(lua);
+	struct measure measure = { lua, (double)room };
 
 	if (lua_gettop(lua) == 1)
 		measure_value(&measure, 1, 0);
+	/* Its buffer grows by doubling. */
+	if (!reserve_has_room(2 * (room - (size_t)measure.bytes_left)))
+		return vm_refuse_memory(lua);
 	return run_original(lua);
 }
 
@@ -118,6 +122,8 @@ static int guard_decode(lua_State *lua)
 
 	if (text.len * DECODED_VALUE_BYTES_MAX > room / 2 &&
 	    text.len + count_values(text) * DECODED_VALUE_BYTES_MAX > room)
+		return vm_refuse_memory(lua);
+	if (!reserve_has_room(text.len))
 		return vm_refuse_memory(lua);
 	return run_original(lua);
 }

@@ -102,8 +102,7 @@ static void declare_function(lua_State *lua, struct library *library, unsigned f
 
 	if (!name_is_valid(name))
 		raise_error(lua, ERROR_BAD_NAME);
-	/* These copies are outside Lua's heap, but count towards its limit while the library loads.
-	 */
+	/* These copies are outside Lua's heap, but count towards its limit during the load. */
 	if (bytes > vm_room(vm))
 		vm_refuse_memory(lua);
 	vm->bytes_max -= bytes;

@@ -101,8 +101,7 @@ void run_push_arguments(const struct run *run, enum vm_fixture which)
 	fill_arguments(run, which, lua_gettop(run->vm->lua));
 }
 
-/* An EVAL script has nowhere to keep a table, so one that still has the right shape can be reused.
- */
+/* An EVAL script has nowhere to keep a table, so one of the right shape can be reused. */
 static bool is_reusable(lua_State *lua, enum vm_fixture which, int count)
 {
 	if (lua_getmetatable(lua, which)) {

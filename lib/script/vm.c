@@ -20,7 +20,8 @@ static void *allocate(void *context, void *block, size_t old_size, size_t size)
 	} else {
 		if (UNLIKELY(size > old_size && size - old_size > vm_room(vm)))
 			return NULL;
-		block = mem_try_realloc(block, size);
+		/* Outside a script's own code, nothing would catch the error. */
+		block = vm->run ? mem_try_realloc(block, size) : mem_realloc(block, size);
 		if (UNLIKELY(!block))
 			return NULL;
 	}
