@@ -1,9 +1,13 @@
 """Every door, tried without its key."""
 
 import contextlib
+import pathlib
+import re
 
 import pytest
 
+from dpdk_ports import counters
+from forging import send_syns
 from resp import Client, Error, as_dict, encode
 from scraping import fetch
 from waiting import wait_until
@@ -48,6 +52,28 @@ def test_protected_mode_covers_each_listener(start_on, link, identity, free_port
     wait_until(lambda: is_denied("sentinel_port"), "the agent to follow the setting")
     assert fetch(ports["metrics_port"], node.host)[0] == 403
     assert client("EXISTS k") == 0
+
+
+@pytest.mark.parametrize("ipv6, sources", [(None, ["127.0.0.1", "127.9.9.9"]),
+                                           ("only", ["::1", "::ffff:127.0.0.1"])])
+def test_a_forged_local_source_never_reaches_the_kernel(start_on, link, free_port, ipv6, sources):
+    """The agent and the metrics listen in the kernel, and trust a local peer."""
+    ports = {name: free_port() for name in ("port", "sentinel_port", "metrics_port")}
+    node = start_on(ipv6=ipv6, replica_ack="async", **ports,
+                    conf=f"sentinel monitor cache 127.0.0.1 {ports['port']} 1\n")
+    client = node.client()
+    sockets = pathlib.Path(f"/proc/{node.process.pid}/net/tcp{'6' if ipv6 else ''}")
+    absent = link.client_address6 + "77" if ipv6 else link.client_address.rpartition(".")[0] + ".77"
+    for port in ports.values():
+        before = counters(client)["dpdk_drop_martian_source"]
+        for source in [*sources, node.host]:
+            send_syns(node, source, [1111], port)
+        wait_until(lambda: counters(client)["dpdk_drop_martian_source"] >= before + 3)
+    # The same SYN from an ordinary address does get there.
+    for port in (ports["sentinel_port"], ports["metrics_port"]):
+        send_syns(node, absent, [2222], port)
+        wait_until(lambda: re.search(rf":{port:04X} \w+:{2222:04X} ", sockets.read_text()))
+    assert f":{1111:04X} " not in sockets.read_text()
 
 
 def test_no_command_runs_without_a_login_or_a_right(start_node):
