@@ -50,11 +50,6 @@ void snapshot_queue(struct snapshots *snapshots, struct buffer *out, uint64_t ke
 	*out = (struct buffer){ 0 };
 }
 
-size_t snapshot_queued_bytes(const struct node *node)
-{
-	return snapshots_of(node)->queued_bytes;
-}
-
 static void post_chore(struct snapshots *snapshots)
 {
 	if (!snapshots->node->stopping && !atomic_exchange(&snapshots->posted, true))

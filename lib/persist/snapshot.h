@@ -53,6 +53,3 @@ static inline void snapshot_fail(struct snapshot *snapshot, int error)
 {
 	atomic_compare_exchange_strong(&snapshot->result, &(int){ 0 }, error);
 }
-
-/* Bytes that are encoded and not yet written. */
-size_t snapshot_queued_bytes(const struct node *node);

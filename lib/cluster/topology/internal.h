@@ -6,7 +6,6 @@
 #include "cluster/topology/topology.h"
 
 #define CLUSTER_DOWN_FLAGS (CLUSTER_SUSPECTED | CLUSTER_FAILED)
-#define CLUSTER_ROLE_FLAGS (CLUSTER_PRIMARY | CLUSTER_REPLICA)
 #define BAN_MS 60000
 #define PEERS_MAX SLOT_COUNT
 

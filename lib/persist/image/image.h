@@ -46,8 +46,7 @@ struct image_save {
 /* From any thread. It waits its turn among snapshots. */
 void image_save_request(struct node *node, struct image_save *save,
 			const struct image_save_ops *ops);
-/* The same inside a command that has the whole node: all three callbacks run before it returns. */
-void image_save_now(struct call *call, struct image_save *save, const struct image_save_ops *ops);
+
 /* Only in `begin`. redis-ver, redis-bits, ctime and used-mem are added for every image. */
 void image_save_aux(struct image_save *save, const char *name, struct span value);
 
@@ -78,9 +77,6 @@ struct image_load_options {
 	void *owner;
 	/* As a replica must, and the base of an AOF. */
 	bool keep_expired;
-	/* Optional: a command that has frozen the node. Its pushes and its close do all the work.
-	 */
-	struct call *call;
 };
 
 /*

@@ -111,7 +111,7 @@ static bool take_last_step(struct call *call, struct chore *chore)
 	if (call->node->stopping)
 		cancel(load);
 	if (!load->result) {
-		if (!load->options.call && !call_take_node(call, CMD_FREEZE))
+		if (!call_take_node(call, CMD_FREEZE))
 			return false;
 		install(load, call);
 	}
@@ -121,11 +121,7 @@ static bool take_last_step(struct call *call, struct chore *chore)
 
 static void part_done(struct image_load *load)
 {
-	if (--load->parts)
-		return;
-	if (load->options.call)
-		take_last_step(load->options.call, &load->last_step);
-	else if (!load->node->stopping)
+	if (--load->parts == 0 && !load->node->stopping)
 		worker_post_chore(load->node->workers[0], &load->last_step);
 }
 
@@ -215,7 +211,7 @@ static void finish_parcel(struct parcel *parcel)
 {
 	struct image_load *load = parcel->load;
 
-	if (!load->options.call && count_queued(load, 0, parcel->bytes.len)) {
+	if (count_queued(load, 0, parcel->bytes.len)) {
 		pthread_cond_broadcast(&images_of(load->node)->drained);
 		if (load->options.ops->drained && !load->node->stopping)
 			load->options.ops->drained(load->options.owner);
@@ -269,18 +265,10 @@ static void read_large_and_queue(void *argument)
 void load_send(struct parcel *parcel, unsigned large_db)
 {
 	struct image_load *load = parcel->load;
-	struct call *call = load->options.call;
 
 	load->parts++;
 	parcel->large.db = large_db;
-	if (call) {
-		parcel_read_large(parcel);
-		while (parcel_store_some(call->worker, parcel))
-			continue;
-		finish_parcel(parcel);
-		call_keep_alive(call);
-		return;
-	}
+
 	count_queued(load, parcel->bytes.len, 0);
 	if (parcel->large_bytes.len)
 		background_run(images_of(load->node)->decoder, read_large_and_queue, parcel);

@@ -3,8 +3,6 @@
 #include "commands/server/server.h"
 #include "persist/image/state.h"
 
-#define WRITE_BYTES (256 * KIB)
-
 static struct image_save *save_of(struct snapshot *snapshot)
 {
 	return CONTAINER_OF(snapshot, struct image_save, snapshot);
@@ -154,49 +152,4 @@ void image_save_request(struct node *node, struct image_save *save,
 
 	*save = (struct image_save){ .ops = ops, .newest = RDB_NEWEST };
 	snapshot_request(node, &save->snapshot, &snapshot_ops);
-}
-
-static void flush(struct snapshot *snapshot, struct buffer *out)
-{
-	if (!snapshot->result && out->len)
-		snapshot_fail(snapshot, write_bytes(snapshot, buffer_span(out)));
-	out->len = 0;
-}
-
-static void save_table(struct call *call, struct snapshot *snapshot, const struct table *table,
-		       struct buffer *out)
-{
-	struct table_iterator iterator = table_iterate(table);
-
-	for (const struct entry *entry; !snapshot->result && (entry = table_next(&iterator));) {
-		encode(snapshot, entry, out);
-		if (out->len >= WRITE_BYTES) {
-			flush(snapshot, out);
-			call_keep_alive(call);
-		}
-	}
-	snapshot->keys_saved += table->count;
-}
-
-void image_save_now(struct call *call, struct image_save *save, const struct image_save_ops *ops)
-{
-	const struct keyspace *keyspace = call->node->keyspace;
-	struct snapshot *snapshot = &save->snapshot;
-	struct buffer out = { 0 };
-
-	*save = (struct image_save){ .ops = ops, .newest = RDB_NEWEST };
-	for (unsigned db = 0; db < keyspace->database_count; db++)
-		snapshot->keys_total += keyspace_totals(keyspace, db).keys;
-	snapshot_fail(snapshot, begin(snapshot, call, &out));
-	for (unsigned db = 0; snapshot->keys_total && db < keyspace->database_count; db++) {
-		if (!keyspace_totals(keyspace, db).keys)
-			continue;
-		select_database(snapshot, db, &out);
-		for (unsigned slot = 0; slot < SLOT_COUNT; slot++)
-			save_table(call, snapshot,
-				   &keyspace_peek(keyspace, db)->shelves[slot].table, &out);
-	}
-	flush(snapshot, &out);
-	buffer_free(&out);
-	end(snapshot, snapshot->result);
 }
