@@ -127,6 +127,7 @@ static int start(struct node *node, UNUSED struct buffer *error)
 	pthread_mutex_init(&state->mutex, NULL);
 	TAILQ_INIT(&state->replicas);
 	state->link.node = node;
+	state->link.resolver = background_start("shrike-resolve");
 	state->needed_ns = clock_monotonic_ns();
 	for (unsigned i = 0; i < node->worker_count; i++)
 		TAILQ_INIT(&replication_worker_of(node->workers[i])->waits);

@@ -278,8 +278,7 @@ void link_burst(struct link *link)
 
 void link_stop(struct link *link)
 {
-	if (link->resolver)
-		background_stop(link->resolver);
+	background_stop(link->resolver);
 	give_up(link);
 	buffer_free(&link->input);
 	buffer_free(&link->staged);

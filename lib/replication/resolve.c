@@ -25,7 +25,6 @@ void resolution_start(struct link *link, const char *host, uint16_t port)
 	memcpy(resolution->host, host, strlen(host) + 1);
 	resolution->port = port;
 	resolution->busy = true;
-	if (!link->resolver)
-		link->resolver = background_start("shrike-resolve");
+
 	background_run(link->resolver, look_up, link);
 }

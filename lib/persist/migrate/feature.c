@@ -209,8 +209,13 @@ static void info(struct node *node, const char *section, struct buffer *text)
 
 static int start(struct node *node, UNUSED struct buffer *error)
 {
-	for (unsigned lcore = 0; lcore < node->worker_count; lcore++)
-		TAILQ_INIT(&transit_worker_of(node->workers[lcore])->targets.idle);
+	transit_of(node)->resolver = background_start("shrike-migrate");
+	for (unsigned lcore = 0; lcore < node->worker_count; lcore++) {
+		struct targets *targets = &transit_worker_of(node->workers[lcore])->targets;
+
+		TAILQ_INIT(&targets->idle);
+		targets->resolver = transit_of(node)->resolver;
+	}
 	return 0;
 }
 
@@ -224,9 +229,10 @@ static void stop(struct node *node)
 			next = LIST_NEXT(each, link);
 			migration_free(each);
 		}
-		targets_free(&state->targets);
+		targets_expire(&state->targets, UINT64_MAX);
 		buffer_free(&state->waiting_ids);
 	}
+	background_stop(transit_of(node)->resolver);
 }
 
 const struct feature migrate_feature = {

@@ -50,6 +50,7 @@ struct migration {
 /* A node's state. A slot is closed only with the whole node held, so no request is past it. */
 struct transit {
 	const struct migrate_witness *witness;
+	struct background *resolver;
 	_Atomic unsigned migrations;
 	_Atomic uint64_t upsets; /* changes in a closed slot that no wait could prevent */
 	_Atomic bool closed[SLOT_COUNT];

@@ -26,9 +26,14 @@ static void lookup_release(struct lookup *lookup)
 static void look_up(void *argument)
 {
 	struct lookup *lookup = argument;
-	int found = address_resolve(lookup->host, lookup->port, lookup->addresses, ADDRESSES_MAX);
 
-	lookup->count = MAX(found, 0);
+	/* Its MIGRATE may have timed out behind a slow look-up. */
+	if (lookup->references > 1) {
+		int found = address_resolve(lookup->host, lookup->port, lookup->addresses,
+					    ADDRESSES_MAX);
+
+		lookup->count = MAX(found, 0);
+	}
 	lookup_release(lookup);
 }
 
@@ -46,8 +51,7 @@ static struct lookup *lookup_start(struct targets *targets, const struct destina
 	lookup->count = address_parse(lookup->addresses, lookup->host, lookup->port) == 0;
 	if (lookup->count)
 		return lookup;
-	if (!targets->resolver)
-		targets->resolver = background_start("shrike-resolve");
+
 	lookup->references++;
 	background_run(targets->resolver, look_up, lookup);
 	return lookup;
@@ -251,11 +255,4 @@ uint64_t targets_expire(struct targets *targets, uint64_t now_ns)
 			target_destroy(take_idle(targets, target));
 	}
 	return next_ns;
-}
-
-void targets_free(struct targets *targets)
-{
-	targets_expire(targets, UINT64_MAX);
-	if (targets->resolver)
-		background_stop(targets->resolver);
 }

@@ -40,7 +40,7 @@ struct target {
 struct targets {
 	TAILQ_HEAD(, target) idle;
 	struct counter idle_count;
-	struct background *resolver;
+	struct background *resolver; /* the node's */
 };
 
 /* An idle connection to the same place with the same login, or else a new one. */
@@ -61,4 +61,3 @@ bool target_reply(struct target *target, struct resp_element *reply);
 
 /* Closes those that have been idle for long, and returns when to call it again. */
 uint64_t targets_expire(struct targets *targets, uint64_t now_ns);
-void targets_free(struct targets *targets);
