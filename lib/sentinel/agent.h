@@ -130,6 +130,8 @@ void event_warning(const struct instance *instance, const char *name);
 void event_monitor(const struct group *group);
 
 /* directives.c */
+/* Appends a line in its plain spelling, given the words after `sentinel`. */
+void directive_append(struct buffer *lines, const struct span *words, uint32_t count);
 /* Applies the `sentinel` lines of the settings, then those of an embedded agent's own file. */
 int directives_load(struct agent *agent, struct buffer *error);
 

@@ -112,6 +112,11 @@ static void remove_group(struct client *client)
 
 	if (!group)
 		return;
+	if (group->in_other_file) {
+		put_error(client, "ERR An included file or a flag names this master: remove its "
+				  "lines there, and restart the agent first");
+		return;
+	}
 	event_warning(group->primary, "-monitor");
 	group_remove(group);
 	client_save(client);

@@ -11,7 +11,7 @@ struct line {
 	struct group *group;
 	const struct span *words;
 	uint32_t count;
-	bool save;
+	bool save; /* it is from the file that the agent rewrites */
 };
 
 /* Each returns NULL, or what is wrong. */
@@ -28,17 +28,27 @@ static const char *read_place(const struct line *line, unsigned first, struct pl
 	return NULL;
 }
 
+/* Of a group's two lines, the agent's own has the primary, and the operator's the quorum. */
 static const char *read_monitor(const struct line *line)
 {
+	struct group *group = group_named(line->agent, line->words[0]);
+	bool is_second = group && !(line->save ? group->in_own_file : group->in_other_file);
+	const char *wrong = is_second ? NULL : group_check_name(line->agent, line->words[0]);
 	struct place place;
 	int64_t quorum;
-	const char *wrong = group_check_name(line->agent, line->words[0]);
 
 	if (wrong || (wrong = read_place(line, 1, &place)))
 		return wrong;
 	if (!integer_parse(line->words[3], &quorum) || quorum < 1 || quorum > INT32_MAX)
 		return "Quorum must be 1 or greater.";
-	group_add(line->agent, line->words[0], &place, quorum);
+	if (!group)
+		group = group_add(line->agent, line->words[0], &place, quorum);
+	else if (line->save)
+		group->primary->place = place;
+	else
+		group->options.quorum = quorum;
+	group->in_own_file |= line->save;
+	group->in_other_file |= !line->save;
 	return NULL;
 }
 
@@ -214,35 +224,73 @@ static int read_text(struct agent *agent, struct span text, enum pass pass, bool
 	return wrong ? config_refuse(error, "%s", wrong) : 0;
 }
 
-static int read_pass(struct agent *agent, struct span text, enum pass pass, bool save,
+/* `own` has those of the lines that are in the file that the agent rewrites, in their order. */
+static int read_pass(struct agent *agent, struct span text, struct span own, enum pass pass,
 		     struct buffer *error)
 {
-	struct config_line line;
+	struct config_line line, next_own = { 0 };
 	int status = 0;
 
-	while (!status && config_text_next(&text, &line))
+	config_text_next(&own, &next_own);
+	while (!status && config_text_next(&text, &line)) {
+		bool is_own = next_own.whole.len && span_equal(line.whole, next_own.whole);
+
+		if (is_own && !config_text_next(&own, &next_own))
+			next_own.whole.len = 0;
 		if (config_line_fault(line))
 			status = config_refuse(error, "%s", config_line_fault(line));
 		else if (line.content.len)
-			status = read_text(agent, line.content, pass, save, error);
+			status = read_text(agent, line.content, pass, is_own, error);
+	}
 	return status;
+}
+
+void directive_append(struct buffer *lines, const struct span *words, uint32_t count)
+{
+	buffer_append(lines, SPAN("sentinel"));
+	for (uint32_t i = 0; i < count; i++) {
+		buffer_append(lines, SPAN(" "));
+		config_append_word(lines, words[i]);
+	}
+	buffer_append(lines, SPAN("\n"));
+}
+
+/* The `sentinel` lines of a config file, spelled as the settings have them. */
+static struct buffer directives_in(struct span text)
+{
+	struct buffer lines = { 0 };
+	struct config_line line;
+
+	while (config_text_next(&text, &line)) {
+		uint32_t count = 0;
+		struct span *words = resp_split_line(line.content, &count);
+
+		if (words && count >= 2 && span_is(words[0], "sentinel"))
+			directive_append(&lines, words + 1, count - 1);
+		mem_free(words);
+	}
+	return lines;
 }
 
 int directives_load(struct agent *agent, struct buffer *error)
 {
 	struct span configured = buffer_span(&sentinel_of(agent->node)->lines);
-	struct buffer saved = { 0 };
-	int status = agent->alone ? 0 : config_text_load(agent->state_path, &saved);
+	struct buffer file = { 0 };
+	int status = config_text_load(agent->state_path, &file);
+	/* Alone, that is the config file, whose lines are among the settings already. */
+	struct buffer own = directives_in(agent->alone ? buffer_span(&file) : SPAN(""));
+	struct span saved = agent->alone ? SPAN("") : buffer_span(&file);
 
 	if (status == -ENOENT)
 		status = 0;
 	else if (status)
 		buffer_printf(error, "cannot read %s: %s", agent->state_path, strerror(-status));
 	for (enum pass pass = 0; !status && pass < PASS_COUNT; pass++) {
-		status = read_pass(agent, configured, pass, agent->alone, error);
-		if (!status && (status = read_pass(agent, buffer_span(&saved), pass, true, error)))
+		status = read_pass(agent, configured, buffer_span(&own), pass, error);
+		if (!status && (status = read_pass(agent, saved, saved, pass, error)))
 			buffer_printf(error, ", in %s", agent->state_path);
 	}
-	buffer_free(&saved);
+	buffer_free(&own);
+	buffer_free(&file);
 	return status;
 }

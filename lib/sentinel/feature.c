@@ -9,16 +9,10 @@ static int parse_line(void *field, const struct span *words, uint32_t count,
 {
 	struct sentinel *sentinel = CONTAINER_OF(field, struct sentinel, lines);
 
-	if (count == 0) {
+	if (count == 0)
 		sentinel->alone = true;
-		return 0;
-	}
-	buffer_append(&sentinel->lines, SPAN("sentinel"));
-	for (uint32_t i = 0; i < count; i++) {
-		buffer_append(&sentinel->lines, SPAN(" "));
-		config_append_word(&sentinel->lines, words[i]);
-	}
-	buffer_append(&sentinel->lines, SPAN("\n"));
+	else
+		directive_append(&sentinel->lines, words, count);
 	return 0;
 }
 

@@ -106,6 +106,9 @@ struct group {
 	TAILQ_ENTRY(group) entry;
 	struct agent *agent;
 	char *name;
+	/* Where its `monitor` lines are: in the file that the agent rewrites, or in an included
+	 * one. */
+	bool in_own_file, in_other_file;
 	struct group_options options;
 	struct buffer renames; /* terms: a command, then its name on the nodes */
 	bool renames_saved;

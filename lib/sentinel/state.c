@@ -53,7 +53,8 @@ static void write_options(struct buffer *out, const struct option *rows, const v
 	char digits[INTEGER_TEXT_MAX];
 
 	for (const struct option *row = rows; row->name; row++) {
-		bool in_monitor_line = group && group->agent->alone && !strcmp(row->name, "quorum");
+		bool in_monitor_line =
+			group && !group->in_other_file && !strcmp(row->name, "quorum");
 
 		if (!option_is_saved(rows, row, values) || in_monitor_line)
 			continue;
