@@ -231,7 +231,7 @@ static void *run(void *argument)
 	while (!node->stopping) {
 		uint64_t now_ns = clock_monotonic_ns();
 
-		if (an_lcore_hangs(node, now_ns)) {
+		if (an_lcore_hangs(node, now_ns) || relay_is_behind(bus->cluster)) {
 			usleep(HUNG_POLL_US);
 			continue;
 		}

@@ -4,6 +4,8 @@
 
 /* Past this, publishers wait for the bus. */
 #define OUTGOING_BYTES_MAX (16 * MIB)
+/* Past this, the bus waits for the lcore. Beside a busy script it cannot, and drops messages. */
+#define INCOMING_BYTES_MAX (32 * MIB)
 
 static struct relayed *relayed_create(bool to_shard, struct span channel, struct span payload)
 {
@@ -100,6 +102,16 @@ void relay_send(struct cluster *cluster, size_t bytes)
 	}
 }
 
+static size_t size_of(const struct relayed *message)
+{
+	return sizeof(*message) + sizeof(*message->bytes) + message->bytes->len;
+}
+
+bool relay_is_behind(const struct cluster *cluster)
+{
+	return cluster->incoming_bytes > INCOMING_BYTES_MAX && !cluster->node->busy;
+}
+
 static bool deliver(struct call *call, struct chore *chore)
 {
 	struct relayed *message = CONTAINER_OF(chore, struct relayed, chore);
@@ -108,6 +120,7 @@ static bool deliver(struct call *call, struct chore *chore)
 	pubsub_deliver(call, message->to_shard ? TOPIC_SHARD : TOPIC_CHANNEL,
 		       (struct span){ bytes.data, message->channel_len },
 		       span_skip(bytes, message->channel_len));
+	cluster_of(call->node)->incoming_bytes -= size_of(message);
 	relayed_free(message);
 	return true;
 }
@@ -116,7 +129,19 @@ static bool deliver(struct call *call, struct chore *chore)
 static void receive(void *host, bool to_shard, struct span channel, struct span payload)
 {
 	const struct node *node = host;
+	struct cluster *cluster = cluster_of(node);
+	bool drops = node->busy && cluster->incoming_bytes > INCOMING_BYTES_MAX;
+
+	if (drops && !cluster->drops_incoming)
+		logger_print(LOGGER_WARNING,
+			     "Dropping other nodes' published messages until a busy script ends");
+	cluster->drops_incoming = drops;
+	if (drops)
+		return;
+
 	struct relayed *message = relayed_create(to_shard, channel, payload);
+
+	cluster->incoming_bytes += size_of(message);
 
 	message->chore.run = deliver;
 	worker_post_chore(node->workers[node->worker_count - 1], &message->chore);

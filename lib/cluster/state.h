@@ -43,7 +43,8 @@ struct cluster {
 
 	pthread_mutex_t relay_mutex;
 	struct relayed_queue outgoing;
-	_Atomic size_t outgoing_bytes;
+	_Atomic size_t outgoing_bytes, incoming_bytes;
+	bool drops_incoming; /* the bus's own */
 
 	struct bus *bus;
 	struct poller *poller; /* the bus's, once it has started */
@@ -93,5 +94,7 @@ const struct cluster_node *cluster_followed(const struct cluster_view *view);
 
 void relay_start(struct node *node);
 enum verdict relay_admit(struct call *call);
+/* Whether the bus is to read no more until the lcore has delivered some of what came before. */
+bool relay_is_behind(const struct cluster *cluster);
 /* With the topology locked: gives each link about this many bytes of the waiting messages. */
 void relay_send(struct cluster *cluster, size_t bytes);
