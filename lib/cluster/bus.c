@@ -18,6 +18,7 @@ struct bus {
 	struct resolver *resolver;
 	pthread_t thread;
 	int64_t save_retry_ms;
+	unsigned saved_ticks;
 };
 
 /* What a stream belongs to. */
@@ -199,10 +200,14 @@ static int64_t step(struct bus *bus)
 
 	int64_t due_ms = topology_step(topology);
 	bool unpublished = topology->unpublished;
+	/* What gossip would tell it again waits for a tick. A command saves its own change. */
+	bool saves = topology->unsynced || topology->ticks != bus->saved_ticks;
+
+	bus->saved_ticks = topology->ticks;
 
 	tend_links(bus, topology);
 	cluster_unlock_quietly(cluster->node);
-	if (now_ms >= bus->save_retry_ms && cluster_file_save(cluster))
+	if (saves && now_ms >= bus->save_retry_ms && cluster_file_save(cluster))
 		bus->save_retry_ms = now_ms + SAVE_RETRY_MS;
 	if (unpublished)
 		cluster_post_publication(cluster);

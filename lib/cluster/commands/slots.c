@@ -160,8 +160,19 @@ static void set_slot_locked(struct call *call, struct topology *topology)
 				  "CLUSTER HELP");
 }
 
+static bool has_part_in_slot(const struct call *call)
+{
+	const struct cluster_view *view = cluster_view(call->node);
+	uint64_t slot;
+
+	return view && integer_parse_unsigned(call->argv[2], &slot) && slot < SLOT_COUNT &&
+	       (view->owners[slot] == view->myself || view->migrating_to[slot] != CLUSTER_NOBODY ||
+		view->importing_from[slot] != CLUSTER_NOBODY);
+}
+
 static void set_slot(struct call *call)
 {
+	bool had_part = has_part_in_slot(call);
 	unsigned slot;
 
 	/* Valkey tells its replicas, who learn the outcome from gossip too. */
@@ -174,7 +185,11 @@ static void set_slot(struct call *call)
 	FOR_EACH_OBSERVER(observer, cluster_of(call->node))
 		if (observer->slot_set)
 			observer->slot_set(call, slot);
-	cluster_reply_once_saved(call, "OK");
+	/* After a crash, gossip would tell it again of a move between two others. */
+	if (had_part || has_part_in_slot(call))
+		cluster_reply_once_saved(call, "OK");
+	else
+		reply_ok(call);
 }
 
 #define SLOTS .arity = -3, CHANGES, .syntax = "slot [slot ...]"
