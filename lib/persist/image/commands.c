@@ -1,5 +1,6 @@
 /* DUMP and RESTORE. */
 #include "commands/key/key.h"
+#include "commands/room.h"
 #include "persist/image/state.h"
 
 struct restore_options {
@@ -28,6 +29,9 @@ static void dump(struct call *call)
 		reply_null(call);
 		return;
 	}
+	/* The payload's buffer grows by doubling, and the reply is a copy. */
+	if (!room_check(call, 3 * entry_memory(entry)))
+		return;
 	image_dump(call->node, entry, &payload);
 	reply_bulk(call, buffer_span(&payload));
 	buffer_free(&payload);
@@ -77,7 +81,10 @@ static void keep_alive(void *call)
 static bool read_payload(struct call *call, struct key *value)
 {
 	struct rdb_limits limits = image_limits(call->node);
-	struct rdb_decoder decoder = { .limits = &limits, .pulse = keep_alive, .context = call };
+	struct rdb_decoder decoder = { .limits = &limits,
+				       .pulse = keep_alive,
+				       .context = call,
+				       .may_refuse = !(call->flags & CALL_REPLAY) };
 	struct span payload = call->argv[3];
 
 	if (!rdb_open_payload(&payload, &decoder.version)) {
@@ -90,7 +97,8 @@ static bool read_payload(struct call *call, struct key *value)
 	rdb_decode_value(&decoder, &reader, rdb_read_unsigned(&reader, 1), value);
 	rdb_decoder_free(&decoder);
 	if (!value->entry)
-		reply_error(call, "ERR Bad data format");
+		reply_error(call, reader.error == rdb_no_memory ? ERROR_NO_MEMORY
+								: "ERR Bad data format");
 	return value->entry;
 }
 
