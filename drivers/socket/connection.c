@@ -5,8 +5,8 @@
 
 #include "socket/internal.h"
 
-/* The most that one connection writes in a finish(). */
-#define SEND_SHARE_BYTES (256 * KIB)
+/* The most that one connection writes in a finish(), or reads into its owner's room in a poll. */
+#define COPY_SHARE_BYTES (256 * KIB)
 #define SEND_VECTORS_MAX 64
 
 /* A closed stream's peer may take nothing for this many checks in a row. */
@@ -133,14 +133,20 @@ static void end_input(struct connection *connection)
 static void receive(struct connection *connection)
 {
 	struct socket_driver *driver = connection->driver;
-	char *bytes = driver->arena_top;
-	ssize_t len = recv(connection->stream.fd, bytes, RECEIVE_SHARE_BYTES, 0);
+	struct stream *stream = &connection->stream;
+	struct iovec room = has_owner(connection) && stream->handler->room
+				    ? stream->handler->room(stream)
+				    : (struct iovec){ 0 };
+	char *bytes = room.iov_len ? room.iov_base : driver->arena_top;
+	ssize_t len =
+		recv(stream->fd, bytes,
+		     room.iov_len ? MIN(room.iov_len, COPY_SHARE_BYTES) : RECEIVE_SHARE_BYTES, 0);
 
 	counter_add(&driver->counters.receives, 1);
 	if (len > 0 && has_owner(connection)) {
-		driver->arena_top += roundup(len, CACHE_LINE_BYTES);
-		connection->stream.handler->received(&connection->stream,
-						     (struct span){ bytes, len });
+		if (!room.iov_len)
+			driver->arena_top += roundup(len, CACHE_LINE_BYTES);
+		stream->handler->received(stream, (struct span){ bytes, len });
 	} else if (len == 0) {
 		end_input(connection);
 	} else if (len < 0 && errno != EAGAIN) {
@@ -187,7 +193,7 @@ static void transmit(struct connection *connection)
 	int fd = connection->stream.fd;
 
 	message.msg_iovlen =
-		outbox_gather(out, out->consumed, MIN(unsent_bytes(connection), SEND_SHARE_BYTES),
+		outbox_gather(out, out->consumed, MIN(unsent_bytes(connection), COPY_SHARE_BYTES),
 			      vectors, SEND_VECTORS_MAX);
 
 	ssize_t sent = message.msg_iovlen == 1

@@ -138,10 +138,10 @@ static ALWAYS_INLINE void open_hashed(struct call *call, struct key *key, unsign
 static uint64_t hash_and_take(struct call *call, struct span name)
 {
 	uint64_t hash = hash_key(name);
-	const struct slot *slot = &call->node->slots[hash_slot(hash)];
 
-	if (call->node->locking && slot->holder != call->worker->index + 1) {
-		ASSERT(call_is_open(call));
+	if (call->node->locking) {
+		ASSERT(call->node->slots[hash_slot(hash)].holder == call->worker->index + 1 ||
+		       call_is_open(call));
 		call_take(call, hash_slot(hash));
 	}
 	return hash;

@@ -115,7 +115,10 @@ static void parse_run(struct worker *worker, struct batch *batch, struct run *ru
 							   &found, request);
 
 			if (parsed != PARSED_REQUEST) {
-				run->exhausted = parsed == PARSED_NOTHING;
+				/* Parsed again as the first, a long one tells the input its length.
+				 */
+				run->exhausted = parsed == PARSED_NOTHING &&
+						 ahead.needed < input.len + INPUT_ROOM_BYTES_MIN;
 				return;
 			}
 		}
@@ -157,18 +160,7 @@ static void add_session(struct worker *worker, struct batch *batch, struct sessi
 		session_conclude(session, !run->exhausted && session->input.unread.len);
 }
 
-/* Under a long command, the slots are that command's. */
-static void drop_kept_slot(struct worker *worker)
-{
-	if (UNLIKELY(worker->keeps_slot) && !worker->depth) {
-		struct call call = call_begin(worker);
-
-		call_end(&call);
-	}
-}
-
-/* Returns how many of the run's requests were executed. */
-static uint32_t execute_run(struct worker *worker, struct batch *batch, const struct run *run)
+static void execute_run(struct worker *worker, struct batch *batch, struct run *run)
 {
 	struct session *session = run->session;
 	uint32_t done = 0;
@@ -177,26 +169,29 @@ static uint32_t execute_run(struct worker *worker, struct batch *batch, const st
 		const struct request *request = &batch->requests[run->first + done];
 
 		if (lock_may_run_commands(worker) && UNLIKELY(worker_has_mail(worker))) {
-			drop_kept_slot(worker);
+			lock_release_kept(worker);
 			worker_deliver_all(worker);
 			worker->ticks = clock_ticks();
 		}
+		if (worker->streak.reply_count && !streak_may_span(worker, request))
+			lock_release_kept(worker);
 		if (UNLIKELY(session->flags & NOT_RUNNABLE) || !request_execute(session, request))
 			break;
 		input_consume(&session->input, request->len);
-		if (!request->slot_stays)
-			drop_kept_slot(worker);
+		if (UNLIKELY(worker->keeps_slots) && !request->slot_stays &&
+		    !worker->streak.reply_count)
+			lock_release_kept(worker);
 	}
 	if (done < run->count || batch->interrupted)
-		drop_kept_slot(worker);
-	return done;
+		lock_release_kept(worker);
+	run->done = done;
 }
 
-static void end_run(struct worker *worker, const struct batch *batch, const struct run *run,
-		    uint32_t done)
+static void end_run(struct worker *worker, const struct batch *batch, const struct run *run)
 {
 	struct session *session = run->session;
 	const struct stream *stream = session->stream;
+	uint32_t done = run->done;
 	bool has_more = done < run->count || !run->exhausted || batch->interrupted;
 
 	session->flags &= ~SESSION_RUNNING;
@@ -214,6 +209,13 @@ static void end_run(struct worker *worker, const struct batch *batch, const stru
 	session_conclude(session, has_more && session->input.unread.len);
 }
 
+/* Ending a run lets its replies go, so there must be no streak. */
+static void end_runs_before(struct worker *worker, struct batch *batch, uint32_t end)
+{
+	while (batch->ended_runs < end)
+		end_run(worker, batch, &batch->runs[batch->ended_runs++]);
+}
+
 static bool execute_batch(struct worker *worker, struct batch *batch)
 {
 	bool worked = false;
@@ -223,12 +225,15 @@ static bool execute_batch(struct worker *worker, struct batch *batch)
 		prefetch_batch(worker, batch);
 	worker->ticks = clock_ticks();
 	for (batch->current_run = 0; batch->current_run < batch->run_count; batch->current_run++) {
-		const struct run *run = &batch->runs[batch->current_run];
-		uint32_t done = execute_run(worker, batch, run);
+		struct run *run = &batch->runs[batch->current_run];
 
-		end_run(worker, batch, run, done);
-		worked |= done;
+		execute_run(worker, batch, run);
+		worked |= run->done;
+		if (!worker->streak.reply_count)
+			end_runs_before(worker, batch, batch->current_run + 1);
 	}
+	lock_release_kept(worker);
+	end_runs_before(worker, batch, batch->run_count);
 	return worked;
 }
 
@@ -243,6 +248,7 @@ static void clear(struct batch *batch)
 	if (UNLIKELY(batch->interrupted))
 		buffer_free(&batch->arrived);
 	batch->request_count = batch->argument_count = batch->run_count = batch->probe_count = 0;
+	batch->ended_runs = 0;
 	batch->interrupted = false;
 }
 
@@ -270,6 +276,8 @@ void batch_interrupt(struct worker *worker)
 
 	struct session *running = batch->runs[batch->current_run].session;
 
+	lock_shed_streak(worker);
+	end_runs_before(worker, batch, batch->current_run);
 	batch->interrupted = true;
 	running->flags |= SESSION_RUNNING;
 	/* Nothing of theirs has been consumed, so they can simply be parsed again. */

@@ -22,6 +22,8 @@ enum call_flag {
 		1 << 7, /* a blocked command, run again for a client that may be on another lcore */
 	CALL_UNSETTLED = 1 << 8, /* its slot is moving, so where it runs depends on its keys */
 	CALL_REPLAY = 1 << 9, /* from a primary or a file, which alone decides what has expired */
+	CALL_MAY_JOIN = 1 << 10, /* it has ended, and call_join_streak() is allowed */
+	CALL_IN_STREAK = 1 << 11,
 };
 
 struct call {
@@ -155,6 +157,9 @@ static inline void call_keep_alive_at(struct call *call, size_t step)
 void call_gate(struct call *call, uint64_t position);
 /* What a reply that used the slots held so far must wait for; for session_hold(). */
 uint64_t call_gate_position(struct call *call);
+
+/* For the journal, which is keeping the call's effects back until its `commit` hook runs. */
+void call_join_streak(struct call *call);
 
 /* A call for upkeep: no session, command or reply. Ending it releases its slots. */
 struct call call_begin(struct worker *worker);

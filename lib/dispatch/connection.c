@@ -163,8 +163,18 @@ static void on_ended(struct stream *stream, int error)
 	give_turn(session);
 }
 
-const struct stream_handler session_handler = { on_opened, on_received, on_ended };
-const struct stream_handler shard_session_handler = { on_shard_opened, on_received, on_ended };
+static struct iovec offer_room(struct stream *stream)
+{
+	struct session *session = stream->owner;
+
+	return session->flags & (SESSION_CLOSING | SESSION_RUNNING | SESSION_NEEDS_AUTH)
+		       ? (struct iovec){ 0 }
+		       : input_room(&session->input);
+}
+
+const struct stream_handler session_handler = { on_opened, on_received, on_ended, offer_room };
+const struct stream_handler shard_session_handler = { on_shard_opened, on_received, on_ended,
+						      offer_room };
 
 void session_hold(struct session *session, uint64_t gate_position)
 {

@@ -184,4 +184,9 @@ struct feature {
 
 	/* After the outermost command and before its slots are released, if call_settle() asked. */
 	void (*settle)(struct call *call);
+	/*
+	 * FEATURE_JOURNAL's alone: appends the effects of the lcore's streak. Returns the log's
+	 * position after them, and gives its replication offset there.
+	 */
+	uint64_t (*commit)(struct worker *worker, uint64_t *offset);
 };

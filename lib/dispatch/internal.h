@@ -19,7 +19,6 @@ extern const struct setting node_setting_rows[];
 
 /* batch.c: the requests that are parsed and prefetched together */
 
-#define BATCH_REQUESTS_MAX 64
 #define BATCH_ARGUMENTS_MAX 1024
 /* A request's later keys are prefetched while it runs. */
 #define PREFETCHED_KEYS_MAX 16
@@ -35,10 +34,17 @@ struct request {
 	bool owns_arrays;  /* `argv` and `keys` are on the heap, not in the batch */
 };
 
+/* Whether all that it does is to read or write keys. */
+static inline bool request_is_plain(const struct request *request)
+{
+	return request->key_count && request->command->flags & (CMD_READ | CMD_WRITE) &&
+	       !(request->command->flags & CMD_NEEDS_TOKEN);
+}
+
 /* Consecutive requests of one session. */
 struct run {
 	struct session *session;
-	uint32_t first, count;
+	uint32_t first, count, done;
 	bool exhausted; /* no other whole request follows */
 };
 
@@ -53,7 +59,7 @@ struct probe {
 
 struct batch {
 	uint32_t request_count, argument_count, run_count, probe_count;
-	uint32_t current_run;
+	uint32_t current_run, ended_runs;
 	bool interrupted;      /* a long command has given the later runs back */
 	struct buffer arrived; /* that command's further input, kept apart from its arguments */
 	struct request requests[BATCH_REQUESTS_MAX];
@@ -106,10 +112,14 @@ bool lock_declared(struct call *call, bool open);
 /* Releases all that the lcore holds, and returns the highest gate position of those slots. */
 uint64_t lock_release(struct call *call);
 /*
- * The same, but the lcore may keep a lone slot for its next request, or until a lock_release().
- * Otherwise a key that several lcores use would move between their caches for every command.
+ * The same between two requests of a batch, but the lcore keeps its streak's slots, and may keep a
+ * lone one that `stays` in use: otherwise a key that several lcores use would move between their
+ * caches for every command.
  */
-uint64_t lock_keep(struct call *call);
+uint64_t lock_keep(struct call *call, bool stays);
+/* Within a command: ends the streak, and releases its slots unless the command uses one. */
+void lock_shed_streak(struct worker *worker);
+void lock_release_kept(struct worker *worker);
 /* Around a handler with CMD_WHOLE_NODE or CMD_FREEZE. The others stay out until lock_release(). */
 void lock_stop_others(struct call *call, uint32_t mode);
 void lock_thaw_others(struct call *call);
@@ -140,6 +150,13 @@ static inline void slot_unlock(struct slot *slot)
 {
 	atomic_store_explicit(&slot->holder, 0, memory_order_release);
 }
+
+/* streak.c */
+
+/* The call's reply depends on the streak's changes. */
+void streak_add_reply(const struct call *call);
+/* Whether the streak may go on through this request. */
+bool streak_may_span(const struct worker *worker, const struct request *request);
 
 /* connection.c */
 
@@ -186,6 +203,15 @@ static inline void worker_read_clock(struct worker *worker)
 static inline uint64_t node_safe_position(const struct node *node)
 {
 	return MIN(node->safe_positions[GATE_DISK], node->safe_positions[GATE_REPLICAS]);
+}
+
+/* A client's replies from `start` on wait until the log is safe to this position. */
+static inline void session_hold_from(struct session *session, uint64_t start,
+				     uint64_t gate_position)
+{
+	if (gate_position > node_safe_position(session->worker->node) && !session->replay &&
+	    !(session->flags & SESSION_UNGATED))
+		gate_hold(&session->gate, start, gate_position);
 }
 
 /* recency.c */

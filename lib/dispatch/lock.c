@@ -6,8 +6,8 @@
 
 #include "dispatch/internal.h"
 
-/* About a microsecond or two, which outlasts nearly every command. */
-#define BRIEF_SPINS 64
+/* A few microseconds, which outlasts a streak and nearly every command. */
+#define BRIEF_SPINS 128
 #define SPINS_BEFORE_YIELD 512
 
 static void wait_a_little(struct call *call, unsigned *spins)
@@ -37,19 +37,52 @@ bool call_try_take(struct call *call, unsigned index)
 
 	unsigned holder = atomic_load_explicit(&slot->holder, memory_order_relaxed);
 
-	if (holder)
-		return holder == worker->index + 1;
-	if (!slot_try_lock(worker, slot))
+	if (holder == worker->index + 1)
+		worker->streak.revisited |= slot->unlogged;
+	else if (!holder && slot_try_lock(worker, slot))
+		worker->held[worker->held_count++] = index;
+	else
 		return false;
-	worker->held[worker->held_count++] = index;
 	worker->borrows |= slot->owner != worker->index;
 	return true;
+}
+
+/* Releases all but the first `kept` of the slots that the lcore holds. */
+static ALWAYS_INLINE void release_slots(struct call *call, unsigned kept)
+{
+	struct worker *worker = call->worker;
+	struct node *node = call->node;
+
+	while (worker->held_count > kept) {
+		struct slot *slot = &node->slots[worker->held[--worker->held_count]];
+
+		slot->clock_ms = MAX(slot->clock_ms, call->now_ms);
+		slot_unlock(slot);
+	}
+	worker->borrows = false;
+	if (UNLIKELY(node->many_numa_nodes))
+		mem_place(worker->numa_node);
+}
+
+void lock_shed_streak(struct worker *worker)
+{
+	unsigned count = worker->streak.revisited ? 0 : worker->streak.slot_count;
+
+	worker_end_streak(worker);
+	if (count == 0)
+		return;
+	for (unsigned i = 0; i < count; i++)
+		slot_unlock(&worker->node->slots[worker->held[i]]);
+	worker->held_count -= count;
+	memmove(worker->held, worker->held + count, worker->held_count * sizeof(*worker->held));
 }
 
 static NOINLINE bool take_contended(struct call *call, unsigned index)
 {
 	struct slot *slot = &call->node->slots[index];
 
+	/* The slot's holder may be waiting for one of these. */
+	lock_shed_streak(call->worker);
 	if (call->worker->has_token) {
 		slot->wanted = true;
 		for (unsigned spins = 0; !call_try_take(call, index);)
@@ -169,14 +202,13 @@ void call_gate(struct call *call, uint64_t position)
 		node->gate_floor = position;
 }
 
-uint64_t call_gate_position(struct call *call)
+/* For the slots that the lcore holds, from the `first` on. */
+static uint64_t gate_position_from(const struct call *call, unsigned first)
 {
 	const struct worker *worker = call->worker;
 	const struct node *node = call->node;
 
-	/* Even with no gate: the client that gets the reply may go on to WAIT. */
-	RUN_HOOKS(node, FEATURE_BIT(FEATURE_JOURNAL), settle, call);
-	if (!node->gate_keepers)
+	if (LIKELY(!node->gate_keepers))
 		return 0;
 
 	/* What uses no data, such as a replica's handshake, must not wait for that replica. */
@@ -184,26 +216,30 @@ uint64_t call_gate_position(struct call *call)
 			 (worker->has_node && !(call->command && call->command->flags & CMD_ADMIN));
 	uint64_t position = uses_data ? node->gate_floor : 0;
 
-	for (unsigned i = 0; i < worker->held_count; i++)
+	for (unsigned i = first; i < worker->held_count; i++)
 		position = MAX(position, node->slots[worker->held[i]].gate_position);
 	return position;
+}
+
+uint64_t call_gate_position(struct call *call)
+{
+	/* Even with no gate: the client that gets the reply may go on to WAIT. */
+	worker_end_streak(call->worker);
+	RUN_HOOKS(call->node, FEATURE_BIT(FEATURE_JOURNAL), settle, call);
+	return gate_position_from(call, 0);
 }
 
 uint64_t lock_release(struct call *call)
 {
 	struct worker *worker = call->worker;
 	struct node *node = call->node;
+
+	worker_end_streak(worker);
+
 	uint64_t gate_position = UNLIKELY(node->gate_keepers) ? call_gate_position(call) : 0;
 
-	while (worker->held_count) {
-		struct slot *slot = &node->slots[worker->held[--worker->held_count]];
-
-		slot->clock_ms = MAX(slot->clock_ms, call->now_ms);
-		slot_unlock(slot);
-	}
-	worker->has_node = worker->borrows = worker->keeps_slot = false;
-	if (UNLIKELY(node->many_numa_nodes))
-		mem_place(worker->numa_node);
+	release_slots(call, 0);
+	worker->has_node = worker->keeps_slots = false;
 	if (UNLIKELY(worker->has_token)) {
 		worker->has_token = false;
 		if (atomic_load_explicit(&node->ceiling, memory_order_relaxed) != PHASE_COMMANDS)
@@ -213,17 +249,41 @@ uint64_t lock_release(struct call *call)
 	return gate_position;
 }
 
-uint64_t lock_keep(struct call *call)
+uint64_t lock_keep(struct call *call, bool stays)
 {
 	struct worker *worker = call->worker;
-	struct slot *slot = &call->node->slots[worker->held[0]];
+	struct streak *streak = &worker->streak;
+	struct slot *slots = call->node->slots;
+	unsigned kept = streak->slot_count;
 
-	if (worker->held_count != 1 || worker->has_token || call->flags & CALL_RESTART ||
-	    atomic_load_explicit(&slot->wanted, memory_order_relaxed))
+	if (UNLIKELY(worker->has_token || worker->has_node || call->flags & CALL_RESTART))
 		return lock_release(call);
-	slot->clock_ms = MAX(slot->clock_ms, call->now_ms);
-	worker->keeps_slot = true;
-	return call->node->gate_keepers ? call_gate_position(call) : 0;
+	if (streak->revisited)
+		streak_add_reply(call);
+	streak->revisited = false;
+
+	uint64_t gate_position = gate_position_from(call, kept);
+
+	for (uint32_t i = 0; i < call->key_count; i++) {
+		struct slot *slot = &slots[hash_slot(call->keys[i].hash)];
+
+		slot->clock_ms = MAX(slot->clock_ms, call->now_ms);
+	}
+	kept += stays && worker->held_count == kept + 1 &&
+		!atomic_load_explicit(&slots[worker->held[kept]].wanted, memory_order_relaxed);
+	release_slots(call, kept);
+	worker->keeps_slots = kept;
+	return gate_position;
+}
+
+void lock_release_kept(struct worker *worker)
+{
+	/* Under a long command, the slots are that command's. */
+	if (UNLIKELY(worker->keeps_slots) && !worker->depth) {
+		struct call call = call_begin(worker);
+
+		call_end(&call);
+	}
 }
 
 /*
@@ -304,6 +364,7 @@ void lock_step_aside(struct worker *worker)
 {
 	if (worker->restricted)
 		return;
+	lock_release_kept(worker);
 	worker->restricted = true;
 	worker->phase = PHASE_NETWORK;
 }

@@ -46,6 +46,7 @@ struct slot {
 	uint8_t owner;			     /* the lcore whose shard it is in */
 	uint8_t numa_node;
 	uint16_t listening; /* features whose change hooks run for its keys */
+	bool unlogged;	    /* its holder's streak has changed it */
 	/* While not zero, a write here may spread to other slots, and so runs in open mode. */
 	uint32_t spreaders;
 	int64_t clock_ms; /* the latest time that a command has seen here */

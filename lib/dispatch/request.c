@@ -91,6 +91,20 @@ static ALWAYS_INLINE void count_locality(const struct call *call)
 			    call->key_count || worker->held_count);
 }
 
+/* Whatever else settles may let a client see the change, so the change must be logged by then. */
+static void settle(struct call *call, const struct request *request)
+{
+	const uint64_t silent = FEATURE_BIT(FEATURE_JOURNAL) | FEATURE_BIT(FEATURE_INSYNC);
+	struct worker *worker = call->worker;
+
+	if (worker->settling & ~silent)
+		worker_end_streak(worker);
+	else if (call->node->locking && request_is_plain(request) && !worker->has_token &&
+		 !worker->has_node && !(call->flags & (CALL_RESTART | CALL_REPLAY)))
+		call->flags |= CALL_MAY_JOIN;
+	call_run_settlers(call);
+}
+
 static ALWAYS_INLINE bool run(struct call *call, const struct request *request)
 {
 	struct worker *worker = call->worker;
@@ -102,14 +116,15 @@ static ALWAYS_INLINE bool run(struct call *call, const struct request *request)
 	    (LIKELY(!(call->flags & CALL_UNSETTLED)) || confirm(call)))
 		worker->ticks = call_invoke(call, worker->ticks);
 	if (UNLIKELY(worker->settling))
-		call_run_settlers(call);
+		settle(call, request);
 	if (LIKELY(!(call->flags & CALL_RESTART)))
 		count_locality(call);
 	if (!locking && LIKELY(!worker->has_node))
 		return true;
 
-	uint64_t gate_position =
-		UNLIKELY(request->slot_stays) ? lock_keep(call) : lock_release(call);
+	uint64_t gate_position = request->slot_stays || worker->streak.reply_count
+					 ? lock_keep(call, request->slot_stays)
+					 : lock_release(call);
 
 	if (UNLIKELY(call->flags & CALL_RESTART)) {
 		outbox_rewind(call->out, call->reply_start);
@@ -118,9 +133,8 @@ static ALWAYS_INLINE bool run(struct call *call, const struct request *request)
 		worker->ticks = clock_ticks();
 		return false;
 	}
-	if (UNLIKELY(gate_position) && gate_position > node_safe_position(call->node) &&
-	    !session->replay && !(session->flags & SESSION_UNGATED))
-		gate_hold(&session->gate, call->reply_start, gate_position);
+	if (UNLIKELY(gate_position))
+		session_hold_from(session, call->reply_start, gate_position);
 	session->losses = 0;
 	return true;
 }

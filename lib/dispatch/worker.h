@@ -64,6 +64,20 @@ struct chore {
 	bool (*run)(struct call *call, struct chore *chore);
 };
 
+#define BATCH_REQUESTS_MAX 64
+
+/* Writes that are not yet in the log: see streak.c. */
+struct streak {
+	unsigned slot_count;  /* they changed this many of the first slots that the lcore holds */
+	unsigned reply_count; /* 0 when there is no streak */
+	bool revisited;	      /* the running request uses one of those slots */
+	uint64_t began_ticks;
+	struct streak_reply {
+		struct session *session;
+		uint64_t start;
+	} replies[BATCH_REQUESTS_MAX];
+};
+
 struct batch;
 struct lottery;
 
@@ -86,13 +100,14 @@ struct worker {
 	/* The rest is the dispatcher's own. */
 	bool has_token, has_node;
 	bool wants_token, wanted_token; /* it lost the token in this iteration, and in the last */
-	bool restricted; /* only commands that are allowed beside a busy script may run */
-	unsigned depth;	 /* 1 inside call_keep_alive() */
-	bool tended;	 /* upkeep or a chore has run since the last burst */
-	bool borrows;	 /* it holds a slot of another's shard */
-	bool keeps_slot; /* between two requests: see lock_keep() */
+	bool restricted;  /* only commands that are allowed beside a busy script may run */
+	unsigned depth;	  /* 1 inside call_keep_alive() */
+	bool tended;	  /* upkeep or a chore has run since the last burst */
+	bool borrows;	  /* it holds a slot of another's shard */
+	bool keeps_slots; /* between two requests: see lock_keep() */
 	unsigned held_count;
-	uint64_t settling;		/* features that asked to settle */
+	uint64_t settling; /* features that asked to settle */
+	struct streak streak;
 	struct session_queue ready;	/* to be served in this iteration */
 	struct session_queue later;	/* in the next one */
 	struct session_queue gated;	/* with replies that the gate holds */
@@ -135,6 +150,15 @@ void worker_wake(struct worker *worker);
 /* The rest is for the lcore's own thread, or a command that has frozen it. */
 
 void worker_add_chore(struct worker *worker, struct chore *chore);
+void streak_commit(struct worker *worker);
+
+/* Logs the lcore's streak, if it has one, as must precede whatever else it logs. */
+static inline void worker_end_streak(struct worker *worker)
+{
+	if (UNLIKELY(worker->streak.reply_count))
+		streak_commit(worker);
+}
+
 /* Runs the feature's upkeep no later than this monotonic time. */
 void worker_schedule(struct worker *worker, enum feature_id feature, uint64_t at_ns);
 

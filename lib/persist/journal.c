@@ -6,14 +6,22 @@
 #define TRIM_PERIOD_NS (100 * NS_PER_MS)
 #define TRIM_AFTER_BYTES (64 * KIB)
 #define STAGE_KEPT_BYTES_MAX (64 * KIB)
+/* A longer record gains less from a streak than its second copy costs. */
+#define STREAK_RECORD_BYTES_MAX KIB
 #define NAME_BYTES_MAX 32
 
-/* The effects of the lcore's running command. They follow a MULTI, which a lone one leaves out. */
-struct stage {
+/* Records on their way to the log. */
+struct effects {
 	struct buffer records;
-	size_t multi_len, multi_resp_len;
 	size_t resp_len, count;
 	int first_db, last_db;
+};
+
+/* Of one lcore. */
+struct stage {
+	struct effects command; /* they follow a MULTI, which a lone one leaves out */
+	struct effects streak;
+	size_t multi_len, multi_resp_len;
 	size_t untrimmed_bytes;
 	bool appended; /* in this burst */
 };
@@ -47,12 +55,28 @@ static unsigned opcode_of_effect(const struct call *call, const struct span *arg
 	return opcode_for(call->node, command_named(&call->node->commands, argv[0]));
 }
 
-static NOINLINE void stage_for_disk(struct stage *stage, const struct span *argv, uint32_t argc)
+/* Before each addition, which begins in database `first_db` and ends in `last_db`. */
+static void begin_effect(struct effects *effects, int first_db, int last_db)
+{
+	if (effects->count++ == 0)
+		effects->first_db = first_db;
+	else if (effects->last_db != first_db)
+		effects->resp_len += record_write_select(&effects->records, first_db);
+	effects->last_db = last_db;
+}
+
+static struct log_entry entry_of(const struct effects *effects, size_t skipped_bytes)
+{
+	return (struct log_entry){ span_skip(buffer_span(&effects->records), skipped_bytes),
+				   effects->resp_len, effects->first_db, effects->last_db };
+}
+
+static NOINLINE void stage_for_disk(struct effects *effects, const struct span *argv, uint32_t argc)
 {
 	struct buffer record = { 0 };
 
 	record_write(&record, OPCODE_LITERAL, argv, argc);
-	record_write_local(&stage->records, buffer_span(&record));
+	record_write_local(&effects->records, buffer_span(&record));
 	buffer_free(&record);
 }
 
@@ -64,7 +88,7 @@ static bool is_discard(const struct call *call, const struct span *argv)
 
 static void stage_effect(struct call *call, unsigned db, const struct span *argv, uint32_t argc)
 {
-	struct stage *stage = stage_of(call->worker);
+	struct effects *effects = &stage_of(call->worker)->command;
 	unsigned targets = SCRIPT_TO_REPLICAS;
 
 	if (call->flags & CALL_REPLAY)
@@ -75,26 +99,49 @@ static void stage_effect(struct call *call, unsigned db, const struct span *argv
 		return;
 	if (UNLIKELY(call->node->is_replica) && call->command && call->command->flags & CMD_WRITE)
 		journal_of(call->node)->changed_locally = true;
-	if (stage->count++ == 0)
-		stage->first_db = (int)db;
-	else if (stage->last_db != (int)db)
-		stage->resp_len += record_write_select(&stage->records, db);
-	stage->last_db = (int)db;
+	begin_effect(effects, (int)db, (int)db);
 	if (LIKELY(targets & SCRIPT_TO_REPLICAS))
-		stage->resp_len +=
-			record_write(&stage->records, opcode_of_effect(call, argv), argv, argc);
+		effects->resp_len +=
+			record_write(&effects->records, opcode_of_effect(call, argv), argv, argc);
 	else
-		stage_for_disk(stage, argv, argc);
+		stage_for_disk(effects, argv, argc);
 	call_settle(call, FEATURE_JOURNAL);
 }
 
-struct log_point journal_relay(struct worker *worker, const struct log_entry *entry)
+static struct log_point append(struct worker *worker, const struct log_entry *entry)
 {
 	struct stage *stage = stage_of(worker);
 
 	stage->appended = true;
 	stage->untrimmed_bytes += entry->records.len;
 	return log_append(journal_of(worker->node)->log, entry);
+}
+
+struct log_point journal_relay(struct worker *worker, const struct log_entry *entry)
+{
+	worker_end_streak(worker);
+	return append(worker, entry);
+}
+
+static void join_streak(struct call *call, const struct log_entry *entry)
+{
+	struct effects *streak = &stage_of(call->worker)->streak;
+
+	begin_effect(streak, entry->first_db, entry->last_db);
+	buffer_append(&streak->records, entry->records);
+	streak->resp_len += entry->resp_len;
+	call_join_streak(call);
+}
+
+static uint64_t commit_streak(struct worker *worker, uint64_t *offset)
+{
+	struct effects *streak = &stage_of(worker)->streak;
+	struct log_entry entry = entry_of(streak, 0);
+	struct log_point end = append(worker, &entry);
+
+	streak->records.len = streak->resp_len = streak->count = 0;
+	*offset = end.offset;
+	return end.position;
 }
 
 static NOINLINE struct log_point append_local(struct worker *worker, const struct log_entry *entry)
@@ -113,23 +160,38 @@ static NOINLINE struct log_point append_local(struct worker *worker, const struc
 	return end;
 }
 
+static void commit_alone(struct call *call, const struct log_entry *entry)
+{
+	struct log_point end = UNLIKELY(call->node->is_replica)
+				       ? append_local(call->worker, entry)
+				       : journal_relay(call->worker, entry);
+
+	if (call->session) {
+		call->session->written_position = end.position;
+		call->session->written_offset = end.offset;
+	}
+	call_gate(call, end.position);
+}
+
 static void reset_stage(struct stage *stage)
 {
-	if (UNLIKELY(!stage->records.data || stage->records.capacity > STAGE_KEPT_BYTES_MAX)) {
-		buffer_free(&stage->records);
-		stage->multi_resp_len =
-			record_write(&stage->records, OPCODE_MULTI, &SPAN("MULTI"), 1);
-		stage->multi_len = stage->records.len;
+	struct buffer *records = &stage->command.records;
+
+	if (UNLIKELY(!records->data || records->capacity > STAGE_KEPT_BYTES_MAX)) {
+		buffer_free(records);
+		stage->multi_resp_len = record_write(records, OPCODE_MULTI, &SPAN("MULTI"), 1);
+		stage->multi_len = records->len;
 	}
-	stage->records.len = stage->multi_len;
-	stage->resp_len = stage->count = 0;
+	records->len = stage->multi_len;
+	stage->command.resp_len = stage->command.count = 0;
 }
 
 void journal_commit(struct call *call)
 {
 	struct stage *stage = stage_of(call->worker);
+	struct effects *effects = &stage->command;
 
-	if (stage->count == 0)
+	if (effects->count == 0)
 		return;
 	/* A shutdown may have stopped a script half-way, and half a script must not be repeated. */
 	if (UNLIKELY(call->node->stopping) && call_failed(call)) {
@@ -138,24 +200,19 @@ void journal_commit(struct call *call)
 	}
 
 	/* Keys that upkeep has expired or evicted together have nothing to do with each other. */
-	bool is_transaction = stage->count > 1 && call->command;
+	bool is_transaction = effects->count > 1 && call->command;
 
 	if (is_transaction)
-		stage->resp_len += stage->multi_resp_len +
-				   record_write(&stage->records, OPCODE_EXEC, &SPAN("EXEC"), 1);
+		effects->resp_len += stage->multi_resp_len +
+				     record_write(&effects->records, OPCODE_EXEC, &SPAN("EXEC"), 1);
 
-	struct log_entry entry = { span_skip(buffer_span(&stage->records),
-					     is_transaction ? 0 : stage->multi_len),
-				   stage->resp_len, stage->first_db, stage->last_db };
-	struct log_point end = UNLIKELY(call->node->is_replica)
-				       ? append_local(call->worker, &entry)
-				       : journal_relay(call->worker, &entry);
+	struct log_entry entry = entry_of(effects, is_transaction ? 0 : stage->multi_len);
 
-	if (call->session) {
-		call->session->written_position = end.position;
-		call->session->written_offset = end.offset;
-	}
-	call_gate(call, end.position);
+	if (call->flags & CALL_MAY_JOIN && !call->node->is_replica &&
+	    entry.records.len <= STREAK_RECORD_BYTES_MAX)
+		join_streak(call, &entry);
+	else
+		commit_alone(call, &entry);
 	reset_stage(stage);
 }
 
@@ -246,8 +303,10 @@ static int start(struct node *node, UNUSED struct buffer *error)
 
 static void stop(struct node *node)
 {
-	for (unsigned lcore = 0; lcore < node->worker_count; lcore++)
-		buffer_free(&stage_of(node->workers[lcore])->records);
+	for (unsigned lcore = 0; lcore < node->worker_count; lcore++) {
+		buffer_free(&stage_of(node->workers[lcore])->command.records);
+		buffer_free(&stage_of(node->workers[lcore])->streak.records);
+	}
 	mem_free(journal_of(node)->opcodes);
 	log_destroy(journal_of(node)->log);
 }
@@ -260,5 +319,6 @@ const struct feature journal_feature = {
 	.upkeep = upkeep,
 	.effect = stage_effect,
 	.settle = journal_commit,
+	.commit = commit_streak,
 	.burst = end_burst,
 };

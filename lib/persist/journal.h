@@ -1,4 +1,4 @@
-/* Feeds the log from the change hook: one append for each command, transaction or script. */
+/* Feeds the log from the change hook: a command, transaction or script is never split. */
 #pragma once
 
 #include "dispatch/dispatch.h"

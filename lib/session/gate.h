@@ -15,7 +15,7 @@ static inline bool gate_is_holding(const struct gate *gate)
 	return gate->holds.len;
 }
 
-/* Output from `position` on may leave only once `offset` is safe. Positions never go back. */
+/* Output from `position` on may leave only once `offset` is safe. None of it has left. */
 void gate_hold(struct gate *gate, uint64_t position, uint64_t offset);
 
 /* With offsets up to `safe` confirmed, how far output that ends at `end` may be sent. */

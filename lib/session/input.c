@@ -3,8 +3,13 @@
 /* A larger buffer is given back as soon as it is empty. */
 #define KEPT_BYTES_MAX (256 * KIB)
 
-/* Leaves the unread bytes, followed by `more`, in the copy. */
-static int gather(struct input *input, struct span more)
+/* Enough for the start of the next request, which tells its length, and little to move down. */
+#define ROOM_AHEAD_BYTES KIB
+/* A client cannot make us set aside much more than it has sent, whatever length it announces. */
+#define ROOM_GROWTH_MAX 16
+
+/* Leaves the unread bytes in the copy, with room for `count` more. */
+static int gather(struct input *input, size_t count)
 {
 	struct buffer *copy = &input->copy;
 	struct span borrowed = input->borrowed ? input->unread : SPAN("");
@@ -15,30 +20,66 @@ static int gather(struct input *input, struct span more)
 		buffer_drop(copy, used);
 		used = 0;
 	}
-	if (buffer_try_reserve(copy, borrowed.len + more.len + RESP_OVERREAD_BYTES)) {
-		input_free(input);
-		return -ENOMEM;
-	}
+
+	int error = buffer_try_reserve(copy, borrowed.len + count + RESP_OVERREAD_BYTES);
+
+	if (error && input->borrowed)
+		return error;
 	buffer_append(copy, borrowed);
-	buffer_append(copy, more);
 	input->unread = span_skip(buffer_span(copy), used);
 	input->borrowed = false;
-	return 0;
+	return error;
+}
+
+static int gather_or_free(struct input *input, size_t count)
+{
+	int error = gather(input, count);
+
+	if (error)
+		input_free(input);
+	return error;
+}
+
+struct iovec input_room(struct input *input)
+{
+	struct buffer *copy = &input->copy;
+	size_t have = input->unread.len, needed = input->progress.needed;
+
+	if (LIKELY(needed < have + INPUT_ROOM_BYTES_MIN))
+		return (struct iovec){ 0 };
+
+	size_t missing = needed - have + ROOM_AHEAD_BYTES;
+	bool has_paid = ROOM_GROWTH_MAX * have >= needed;
+
+	if (gather(input, has_paid ? missing : INPUT_ROOM_BYTES_MIN))
+		return (struct iovec){ 0 };
+	return (struct iovec){ copy->data + copy->len,
+			       MIN(missing, copy->capacity - copy->len - RESP_OVERREAD_BYTES) };
 }
 
 int input_add(struct input *input, struct span bytes)
 {
-	if (input->unread.len)
-		return gather(input, bytes);
-	input->unread = bytes;
-	input->borrowed = true;
+	struct buffer *copy = &input->copy;
+
+	if (LIKELY(!input->unread.len)) {
+		input->unread = bytes;
+		input->borrowed = true;
+		return 0;
+	}
+	if (input->borrowed || bytes.data != copy->data + copy->len) {
+		if (gather_or_free(input, bytes.len))
+			return -ENOMEM;
+		span_copy(copy->data + copy->len, bytes);
+	}
+	copy->len += bytes.len;
+	input->unread.len += bytes.len;
 	return 0;
 }
 
 int input_keep(struct input *input)
 {
 	if (input->unread.len)
-		return input->borrowed ? gather(input, SPAN("")) : 0;
+		return input->borrowed ? gather_or_free(input, 0) : 0;
 	if (UNLIKELY(input->copy.capacity > KEPT_BYTES_MAX))
 		input_free(input);
 	return 0;

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <sys/uio.h>
+
 #include "resp/resp.h"
 
 struct input {
@@ -17,6 +19,12 @@ struct input {
 int input_add(struct input *input, struct span bytes);
 /* Copies what is still borrowed. */
 int input_keep(struct input *input);
+
+/* A request that lacks this much is best received straight into the copy. */
+#define INPUT_ROOM_BYTES_MIN (16 * KIB)
+
+/* Where the rest of such a request may be written, before it is given to input_add(). */
+struct iovec input_room(struct input *input);
 
 static inline void input_consume(struct input *input, size_t count)
 {

@@ -30,6 +30,11 @@ struct stream_handler {
 	 * stays allocated, and may be written to, until its owner closes or aborts it.
 	 */
 	void (*ended)(struct stream *stream, int error);
+	/*
+	 * May be NULL, or give no room. A driver that has to copy the next bytes anyway may put
+	 * them here, and then passes them to received() at once.
+	 */
+	struct iovec (*room)(struct stream *stream);
 };
 
 struct stream_ops {

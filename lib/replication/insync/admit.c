@@ -141,7 +141,8 @@ void insync_settle(struct call *call)
 	struct session *session = call->session;
 
 	if (!session || session != lcore->session ||
-	    session->written_position != lcore->written_position || call->flags & CALL_RESTART ||
+	    session->written_position != lcore->written_position ||
+	    call->flags & (CALL_RESTART | CALL_IN_STREAK) ||
 	    call->node->safe_positions[GATE_REPLICAS] == UINT64_MAX)
 		return;
 	gate_hold(&session->gate, call->reply_start,
