@@ -7,6 +7,12 @@
 
 /* Several round trips of a client on this host or rack, yet little beside a timer's period. */
 #define SPIN_NS (100 * NS_PER_US)
+/*
+ * A spin finds nothing if whoever would bring the work is waiting for this very CPU. So after this
+ * many such spins in a row the lcore sleeps at once, and tries spinning only now and then.
+ */
+#define VAIN_SPINS_MAX 4
+#define SPIN_TRIAL_PERIOD 32
 /* Beside a port, sockets with no event for this long are polled once in each interval. */
 #define SOCKETS_QUIET_AFTER_NS (200 * NS_PER_US)
 #define SOCKETS_QUIET_INTERVAL_NS (100 * NS_PER_US)
@@ -24,6 +30,8 @@ struct poller {
 	unsigned depth;
 	uint64_t polled[DRIVER_POLL_DEPTH_MAX]; /* masks of the drivers that are owed a finish() */
 	uint64_t spin_until_ns;
+	bool spinning;
+	unsigned pauses; /* times that it has run out of work since a spin last found some */
 
 	struct driver *rationed; /* the socket driver, if it runs beside another */
 	uint64_t rationed_busy_until_ns, rationed_due_ns;
@@ -145,13 +153,21 @@ static void try_to_sleep(struct poller *poller, uint64_t now_ns, uint64_t until_
 void poller_rest(struct poller *poller, bool worked, uint64_t now_ns, uint64_t until_ns)
 {
 	if (worked) {
+		if (poller->spinning)
+			poller->pauses = 0;
 		poller->spin_until_ns = 0;
+		poller->spinning = false;
 		return;
 	}
 	/* Counted from the first idle iteration, since the last busy one may have been long. */
-	if (!poller->spin_until_ns)
-		poller->spin_until_ns = now_ns + SPIN_NS;
-	if (poller->shares_cpu || now_ns >= poller->spin_until_ns)
+	if (!poller->spin_until_ns) {
+		bool spins = ++poller->pauses <= VAIN_SPINS_MAX ||
+			     poller->pauses % SPIN_TRIAL_PERIOD == 0;
+
+		poller->spin_until_ns = now_ns + (spins && !poller->shares_cpu ? SPIN_NS : 0);
+	}
+	poller->spinning = now_ns < poller->spin_until_ns;
+	if (!poller->spinning)
 		try_to_sleep(poller, now_ns, until_ns);
 }
 
