@@ -105,6 +105,14 @@ void listeners_resume(struct socket_driver *driver)
 	driver->accept_again_ns = UINT64_MAX;
 }
 
+/* Linux gives accept() a new connection's network errors, which must not hold up the others. */
+static bool is_connections_own(int error)
+{
+	return error == ECONNABORTED || error == EPROTO || error == ENOPROTOOPT ||
+	       error == EOPNOTSUPP || error == ENETDOWN || error == ENETUNREACH ||
+	       error == ENONET || error == EHOSTDOWN || error == EHOSTUNREACH;
+}
+
 static void accept_some(struct socket_driver *driver, struct watch *watch, UNUSED uint32_t events)
 {
 	const struct listener *listener = CONTAINER_OF(watch, struct listener, watch);
@@ -115,7 +123,9 @@ static void accept_some(struct socket_driver *driver, struct watch *watch, UNUSE
 		int fd = accept4(listener->fd, &peer.any, &len, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
 		if (fd < 0) {
-			if (errno != EAGAIN && errno != ECONNABORTED)
+			if (is_connections_own(errno))
+				continue;
+			if (errno != EAGAIN)
 				suspend_listeners(driver, errno);
 			return;
 		}
