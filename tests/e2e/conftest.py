@@ -11,6 +11,7 @@ from differential.engine import Comparison
 from dpdk_ports import link, start_on  # noqa: F401
 from groups import Group
 from lab import Lab
+from sanitizers import no_sanitizer_report, sanitizer_reports  # noqa: F401
 from servers import VARIANTS, Node, Redis, redis_version, reserved_port
 from shared import SharedServer
 
@@ -20,7 +21,8 @@ REDIS_MODEL = (8, 8)
 def pytest_generate_tests(metafunc):
     if "variant" in metafunc.fixturenames:
         marker = metafunc.definition.get_closest_marker("variants")
-        metafunc.parametrize("variant", marker.args if marker else list(VARIANTS), indirect=True)
+        usual = metafunc.config.getoption("usual_variant") or list(VARIANTS)
+        metafunc.parametrize("variant", marker.args if marker else usual, indirect=True)
 
 
 def variant_name(item):

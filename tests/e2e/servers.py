@@ -25,7 +25,6 @@ LOOPBACK = "127.0.0.1"
 # Below the kernel's ephemeral range, so that no outgoing connection takes one.
 TEST_PORTS = range(12000, 20000)
 REPLY_TIMEOUT_SECONDS = 30
-SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|: runtime error: ")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -176,7 +175,7 @@ class Server:
         self.process = None
 
     def stop(self):
-        """Ends the process, and fails if it crashed, hung or logged a sanitizer's report."""
+        """Ends the process, and fails if it crashed or hung."""
         self.close_clients()
         status = 0
         if self.process:
@@ -186,11 +185,6 @@ class Server:
             finally:
                 self.kill()
         assert status == 0, f"the server ended with status {status}:\n{self.log()[-8000:]}"
-        self.check_log()
-
-    def check_log(self):
-        report = SANITIZER_REPORT.search(log := self.log())
-        assert not report, log[report.start():][:8000]
 
     def close(self):
         with self.resources:

@@ -40,7 +40,6 @@ class SharedServer:
         clean = False
         try:
             self._server.close_clients()
-            self._server.check_log()
             clean = self._reset()
         except ConnectionError:
             pass

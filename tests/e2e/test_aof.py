@@ -230,7 +230,7 @@ def start_with_faulty_fsync(start_node, variant, fault, **settings):
     if not shutil.which("strace"):
         pytest.skip("needs strace")
     # The leak checker cannot run under a tracer.
-    prefix = ["strace", "-D", "-f", "-o", "/dev/null", "-E", "ASAN_OPTIONS=detect_leaks=0",
+    prefix = ["strace", "-D", "-f", "-o", "/dev/null", "-E", "LSAN_OPTIONS=detect_leaks=0",
               "-e", "fdatasync", "-e", f"inject=fdatasync:{fault}"]
     return start_node(variant, prefix=prefix, **settings)
 

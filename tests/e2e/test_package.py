@@ -6,7 +6,10 @@ import subprocess
 
 import pytest
 
+from sanitizers import not_sanitized
 from servers import BUILD, ROOT, VARIANTS
+
+pytestmark = not_sanitized("only a release build is packaged, and fits the emulator")
 
 UNIT = "lib/systemd/system/shrike.service"
 
@@ -71,8 +74,6 @@ def test_af_xdp_needs_only_the_capabilities_that_are_granted(root, start_node, l
 
 
 def test_the_oldest_cpu_that_dpdk_supports(start_node):
-    if b"__asan_init" in (BUILD / "app/server/shrike-server").read_bytes():
-        pytest.skip("a sanitizer's address space does not fit the emulator")
     node = start_node(prefix=["qemu-x86_64", "-cpu", "Nehalem"], enable_debug_command="yes")
     with node.client() as client:
         assert client.info("server")["resp_parser"] == "sse4.2"
