@@ -159,6 +159,22 @@ def test_publishers_wait_for_the_bus_but_not_for_a_node_that_has_stopped(cluster
                and cluster_info(publisher)["total_cluster_links_buffer_limit_exceeded"] != "0")
 
 
+def test_messages_do_not_pile_up_beside_a_busy_script(cluster):
+    publisher, busy = cluster.form(2, cluster_node_timeout=60000, busy_reply_threshold=10).nodes
+    count, listener, client = 80, busy.client(), publisher.client()
+    listener("SUBSCRIBE news")
+    busy.client().send("EVAL", "while true do end", 0)
+    wait_until(lambda: str(ask(busy, "PING")).startswith("BUSY"), "the script")
+    client.pipeline([["PUBLISH", "unheard", bytes(1 << 20)]] * count)
+    wait_until(lambda: "Dropping other nodes' published messages" in busy.log(), "the limit")
+    do(busy, "SCRIPT KILL")
+    wait_until(lambda: cluster_info(busy).get("cluster_stats_messages_publish_received")
+               == str(count), "every message to arrive")
+    assert int(busy.client().info("memory")["used_memory_peak"]) < count << 20
+    client("PUBLISH news again")
+    assert listener.push() == [b"message", b"news", b"again"]
+
+
 def test_a_node_that_loses_a_slot_deletes_its_keys_everywhere(cluster):
     loser, winner, replica, _ = cluster.form(2, 1, replica_ack="async").nodes
     key = cluster.key_on(loser)

@@ -39,3 +39,20 @@ def test_survivors_are_moved_together_and_stay_whole(start_node, variant, kind):
     assert client("DEBUG DIGEST") == digest
     assert client.pipeline(map(remove, names[::4])) == [1] * (COUNT // 4)
     assert client("DBSIZE") == 0
+
+
+def test_nothing_moves_under_a_snapshot(start_node, variant):
+    node = start_node(variant, activedefrag="no", rdbcompression="no")
+    client, stalled = node.client(), node.client()
+    names = [f"{i:01000}" for i in range(COUNT)]
+    client.pipeline(["SADD", "k", name] for name in names)
+    client.pipeline(["SREM", "k", name] for i, name in enumerate(names) if i % 4)
+    client.pipeline(["SETRANGE", i, 1 << 20, "x"] for i in range(48))
+    stalled("REPLCONF capa eof")
+    stalled.send("SYNC")
+    wait_until(lambda: client.info("persistence")["current_save_keys_total"] != "0", "the cut")
+    client("CONFIG SET activedefrag yes")
+    wait_until(lambda: client.info("memory")["active_defrag_running"] != "0", "a pass to be due")
+    assert client.info("stats")["active_defrag_hits"] == "0"
+    stalled.close()
+    wait_until(lambda: client.info("stats")["active_defrag_hits"] != "0", "the pass")

@@ -166,3 +166,17 @@ def test_a_replica_connects_from_bind_source_addr(start_node):
     client = primary.client()
     wait_until(lambda: "ip=127.0.0.7," in client.info("replication").get("slave0", ""), "the link")
     assert_refused(run("--bind-source-addr", "here"), "must be an IPv4 or IPv6 address")
+
+
+def test_names_are_resolved_off_the_lcores_cpu(start_node):
+    first, last = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
+    if first == last:
+        pytest.skip("needs two CPUs")
+    other, node = start_node(), start_node(lcores=last)
+    client = node.client()
+    assert client.pipeline(["SET k v", f"MIGRATE localhost {other.port} k 0 30000",
+                            f"REPLICAOF localhost {other.port}"]) == ["OK"] * 3
+    wait_until(lambda: client.info("replication")["master_link_status"] == "up", "the link")
+    places = {(task / "comm").read_text().strip(): os.sched_getaffinity(int(task.name))
+              for task in pathlib.Path(f"/proc/{node.process.pid}/task").iterdir()}
+    assert last not in places["shrike-migrate"] | places["shrike-resolve"]

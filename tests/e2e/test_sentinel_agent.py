@@ -172,6 +172,33 @@ def test_a_vote_outlives_a_crash_and_the_file_keeps_its_other_lines(group):
     assert agent.server.conf_path.read_bytes().startswith(b"# a comment\r\nacllog-max-len 5\n")
 
 
+def test_alone_it_restarts_with_a_group_from_an_included_file(group, tmp_path):
+    included = tmp_path / "groups.conf"
+
+    def restart(quorum):
+        included.write_text(f"sentinel monitor {NAME} 127.0.0.1 {first.port} {quorum}\n"
+                            f"sentinel auth-user {NAME} someone\n"
+                            f"sentinel parallel-syncs {NAME} {quorum}\n" if quorum else "")
+        agent.server.stop()
+        agent.server.start()
+        return agent.state()["quorum"], agent.state()["parallel-syncs"]
+
+    first, second = group.add_node(stock=True), group.add_node(stock=True)
+    included.write_text(f"sentinel monitor {NAME} 127.0.0.1 {first.port} 2\n")
+    agent = group.add_agent(conf=f"include {included}\nSENTINEL  failover-timeout '{NAME}' 7000\n")
+    hello = f"127.0.0.1,{first.port},{OTHER_ID},9,{NAME},127.0.0.1,{second.port},9"
+    agent("PUBLISH", "__sentinel__:hello", hello)
+    assert agent("SENTINEL", "FLUSHCONFIG") == "OK"
+    assert (restart(3), restart(4)) == (("3", "3"), ("4", "4"))
+    assert agent.names(second) and agent.state()["failover-timeout"] == "7000"
+    assert "someone" not in agent.server.conf_path.read_text()
+    assert agent("SENTINEL", "SET", NAME, "quorum", 5) == "OK"
+    assert restart(6) == ("5", "6")
+    assert agent("SENTINEL", "REMOVE", NAME).startswith("ERR An included file")
+    assert restart(None) == ("5", "1")
+    assert agent("SENTINEL", "REMOVE", NAME) == "OK"
+
+
 def test_an_agent_that_cannot_save_does_not_vote(group):
     node = group.add_node(stock=True)
     agent = group.add_agent()
@@ -311,6 +338,7 @@ def test_bad_requests_are_refused_and_the_agent_carries_on(group):
     ("sentinel monitor a some.name 1 1", "needs `sentinel resolve-hostnames yes`"),
     ("sentinel auth-pass a secret", "no `sentinel monitor` line has this master name"),
     ("sentinel nonsense", "sentinel nonsense: no such directive"),
+    ("sentinel monitor a 127.0.0.1 1 1\n" * 2, "Duplicate master name"),
     ("sentinel monitor a 127.0.0.1 1 1\nsentinel notification-script a missing", "not executable"),
     ("sentinel monitor a 127.0.0.1 1 1\nsentinel voter-state a x", "damaged")])
 def test_a_wrong_line_stops_start_up_and_leaves_the_file(tmp_path, free_port, conf, message):
