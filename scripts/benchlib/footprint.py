@@ -61,13 +61,16 @@ def _start_up(program: Program, settings: Settings) -> list[float]:
 
 def _load_expiring(server: Server, settings: Settings) -> float:
     """Returns when the keys expire. A first pass shows how far off that moment has to be."""
-    keys, began = round(settings.keys * EXPIRING_PER_KEY), time.time()
-    clients.fill(server, settings, keys, "--command", "SET __key__ __value__ EX 86400")
-    deadline = time.time() + 1.5 * (time.time() - began) + 3 * PROBE_LEAD_SECONDS
-    clients.fill(server, settings, keys, "--command", f"PEXPIREAT __key__ {int(deadline * 1000)}")
-    if time.time() > deadline - PROBE_LEAD_SECONDS:
-        raise BenchError("the keys were due before all had been given their expiry")
-    return deadline
+    keys = round(settings.keys * EXPIRING_PER_KEY)
+    for slack in (1, 3, 9):
+        began = time.time()
+        clients.fill(server, settings, keys, "--command", "SET __key__ __value__ EX 86400")
+        deadline = time.time() + slack * (1.5 * (time.time() - began) + 3 * PROBE_LEAD_SECONDS)
+        clients.fill(server, settings, keys, "--command",
+                     f"PEXPIREAT __key__ {int(deadline * 1000)}")
+        if time.time() < deadline - PROBE_LEAD_SECONDS:
+            return deadline
+    raise BenchError("the keys were due before all had been given their expiry")
 
 
 def _expiry(program: Program, settings: Settings) -> list[float]:
