@@ -18,10 +18,10 @@ nic_setup = files('../nic-setup')
 install_data(nic_setup, rename: 'shrike-nic-setup', install_dir: get_option('sbindir'))
 
 manual = get_option('datadir') / 'doc/shrike'
-install_data('../../README.md', '../../CHANGELOG.md', rename: ['README.md', 'NEWS.md'],
-             install_dir: manual)
+install_data('../../README.md', '../../CHANGELOG.md', '../../LICENSE', install_dir: manual)
 install_subdir('../../docs', install_dir: manual)
 install_subdir('../../configs', install_dir: manual)
+meson.add_install_script('unlink-sources', manual / 'docs')
 
 pages = [
   ['shrike-server', '1', 'Redis-compatible cache node on DPDK', [server_program, '--help']],

@@ -8,6 +8,7 @@ import pytest
 
 from sanitizers import not_sanitized
 from servers import BUILD, ROOT, VARIANTS
+from test_manual import links
 
 pytestmark = not_sanitized("only a release build is packaged, and fits the emulator")
 
@@ -40,6 +41,13 @@ def test_what_the_package_holds(package, root, tmp_path):
         flags = re.findall(r"--[a-z-]+", output(root / "usr" / program, "--help", cwd=tmp_path))
         assert flags and all(flag in page for flag in flags)
     assert "maxmemory" in output("zcat", root / "usr/share/man/man5/shrike.conf.5.gz")
+
+
+def test_the_installed_manuals_links_lead_somewhere(root):
+    targets = {target for page in root.glob("usr/share/doc/shrike/**/*.md")
+               for target, _ in links(page)}
+    assert root / "usr/share/doc/shrike/CHANGELOG.md" in targets
+    assert [target for target in targets if not target.exists()] == []
 
 
 def test_the_unit_names_the_packages_files(root):
