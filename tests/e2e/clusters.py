@@ -5,13 +5,14 @@ import dataclasses
 import os
 import subprocess
 
-from groups import ask, follows, resume
+from groups import ask, follows, make_patient, replication, resume
 from resp import Error, to_bytes
 from servers import VARIANTS, Node, Redis
-from waiting import wait_until
+from waiting import PATIENCE_SECONDS, STALL_MS, wait_until
 
 SLOT_COUNT = 16384
-TIMEOUT_MS = 1000
+TIMEOUT_MS = STALL_MS + 500
+PING_INTERVAL_MS = 300
 
 
 def slot_of(key):
@@ -105,6 +106,8 @@ class Cluster:
             node.kill()
             raise
         node.id = do(node, "CLUSTER", "MYID").decode()
+        # It only hastens gossip, and Redis 7.0 does not have it.
+        ask(node, "CONFIG", "SET", "cluster-ping-interval", PING_INTERVAL_MS)
         self.nodes.append(node)
         return node
 
@@ -144,17 +147,26 @@ class Cluster:
                    and not each[name].flags & {"fail", "fail?"}
                    for each in listings for name in ids):
             return False
+        # A claim to a slot can be lost while two owners are still settling a tie.
+        epochs = {tuple(each[name].epoch for name in ids if each[name].ranges) for each in listings}
+        if len(epochs) > 1 or any(len(set(seen)) < len(seen) for seen in epochs):
+            return False
         layouts = [{name: (listed.primary, listed.ranges) for name, listed in each.items()}
                    for each in listings]
         primaries = [listings[0][name].primary for name in ids]
         return (all(layout == layouts[0] for layout in layouts)
                 and all(cluster_info(node).get("cluster_state") == "ok" for node in nodes)
+                and not {replication(node).get("in_sync_state") for node in nodes}
+                & {"held", "stalled"}
                 and all(primary == "-" or follows(node, self.named(primary))
                         for node, primary in zip(nodes, primaries)))
 
-    def settle(self, nodes=None):
+    def settle(self):
         """Waits until the running nodes agree, the cluster is up and the replicas are in step."""
-        wait_until(lambda: self.agrees(nodes or self.running()), "the cluster to settle")
+        wait_until(lambda: self.agrees(self.running()), "the cluster to settle")
+        for node in self.running():
+            if isinstance(node, Node) and listing(node)[node.id].ranges:
+                make_patient(node)
         return self
 
     def owner(self, key, asked=None):
@@ -186,8 +198,9 @@ class Cluster:
         words = [f"{word.host}:{word.port}" if word in self.nodes else str(word) for word in words]
         secret = {"REDISCLI_AUTH": self.password} if self.password else {}
         done = subprocess.run(["redis-cli", "--cluster", *words, "--cluster-yes"], text=True,
-                              input="yes\n", env={**os.environ, **secret}, timeout=60,
-                              stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+                              input="yes\n", env={**os.environ, **secret},
+                              timeout=2 * PATIENCE_SECONDS, stdout=subprocess.PIPE,
+                              stderr=subprocess.STDOUT)
         assert done.returncode == 0 or not check, done.stdout[-4000:]
         return done.stdout
 

@@ -5,10 +5,10 @@ import signal
 
 from resp import Client, Error, as_dict
 from servers import VARIANTS, Node, Redis, reserved_port
-from waiting import wait_until
+from waiting import STALL_MS, wait_until
 
 NAME = "cache"
-DOWN_AFTER_MS = 400
+DOWN_AFTER_MS = STALL_MS + 500
 
 
 def as_text(reply):
@@ -18,7 +18,7 @@ def as_text(reply):
 def ask(server, *words):
     """One command on a new connection, since a failover closes the old ones."""
     try:
-        with Client(server.connect(timeout=5)) as client:
+        with Client(server.connect(dial_seconds=5)) as client:
             if getattr(server, "password", None):
                 client("AUTH", server.password)
             return client(*words)
@@ -36,6 +36,27 @@ def follows(replica, primary):
     state = replication(replica)
     return (state.get("master_host"), state.get("master_port"), state.get("master_link_status")) \
         == (primary.host, str(primary.port), "up")
+
+
+def make_patient(primary):
+    """No stall now takes a replica out of its in-sync set, or makes it refuse commands.
+
+    Failovers stay quick, since the lease that a successor outwaits follows from its own timeout.
+    """
+    timeout_ms = max(primary.settings.get("replica-ack-timeout", 0), STALL_MS + 500)
+    ask(primary, "CONFIG", "SET", "replica-ack-timeout", timeout_ms)
+
+
+def serves(node, count):
+    state = replication(node)
+    return (state.get("in_sync_state"), state.get("in_sync_nodes")) == ("serving", str(count))
+
+
+def await_set(primary, count):
+    """Waits until it serves with an in-sync set of that size, which no stall will shrink."""
+    make_patient(primary)
+    wait_until(lambda: serves(primary, count), f"an in-sync set of {count}")
+    return primary
 
 
 def pause(server):
@@ -111,6 +132,12 @@ class Group:
         self.cleanup.callback(lambda: server.running() and resume(server))
         server.start()
 
+    def _enlist(self, server, port):
+        self.agents.append(agent := Agent(server, port))
+        # A stall would otherwise stop it from acting for half a minute.
+        agent("SENTINEL", "DEBUG", "tilt-trigger", 600_000)
+        return agent
+
     def add_node(self, stock=False, agent=False, variant=VARIANTS["sockets-1"], **settings):
         """With `agent`, a Shrike node embeds one."""
         if agent:
@@ -123,8 +150,7 @@ class Group:
         self._start(node, f"replicaof {primary.host} {primary.port}\n" * (node is not primary)
                     + self.sentinel_conf(primary) * agent)
         if agent:
-            node.agent = Agent(node, settings["sentinel_port"])
-            self.agents.append(node.agent)
+            node.agent = self._enlist(node, settings["sentinel_port"])
         return node
 
     def add_agent(self, stock=False, conf=None, **settings):
@@ -133,8 +159,7 @@ class Group:
         server = (Redis(self.folder(), **settings) if stock
                   else Node(self.folder(), VARIANTS["sockets-1"], self.lab, **settings))
         self._start(server, self.sentinel_conf(self.nodes[0]) if conf is None else conf)
-        self.agents.append(Agent(server, server.port))
-        return self.agents[-1]
+        return self._enlist(server, server.port)
 
     def await_replicas(self):
         wait_until(lambda: all(follows(node, self.nodes[0]) for node in self.nodes[1:]),

@@ -1,38 +1,21 @@
 """scripts/lab for tests: one client namespace, and a namespace and a veth for each DPDK node."""
 
 import contextlib
-import ctypes
 import dataclasses
 import itertools
 import os
 import pathlib
 import secrets
 import subprocess
-from collections.abc import Iterator
+
+from benchlib.links import inside
 
 SCRIPT = pathlib.Path(__file__).resolve().parents[2] / "scripts" / "lab"
-CLONE_NEWNET = 0x40000000
 
 
 def _script(*arguments: str) -> str:
     return subprocess.run([SCRIPT, *arguments], check=True, stdout=subprocess.PIPE,
                           text=True).stdout
-
-
-def _join(namespace: int) -> None:
-    if ctypes.CDLL(None, use_errno=True).setns(namespace, CLONE_NEWNET) != 0:
-        raise OSError(ctypes.get_errno(), "setns")
-
-
-@contextlib.contextmanager
-def inside(namespace: str) -> Iterator[None]:
-    """Moves the calling thread, with the sockets, threads and processes that it then makes."""
-    with open("/proc/thread-self/ns/net") as home, open(f"/run/netns/{namespace}") as away:
-        _join(away.fileno())
-        try:
-            yield
-        finally:
-            _join(home.fileno())
 
 
 @dataclasses.dataclass(frozen=True)

@@ -8,6 +8,9 @@ import threading
 from servers import LOOPBACK
 from waiting import wait_until
 
+# A primary's PING moves its offset, at a moment that the test does not choose.
+NO_PINGS = {"repl_ping_replica_period": 10**9}
+
 
 class Proxy:
     """Carries connections to `target`, from an address that `source` can reach."""
@@ -19,11 +22,22 @@ class Proxy:
         self.listener = socket.create_server((self.host, 0))
         self.port = self.listener.getsockname()[1]
         self.refusing = False  # new connections are closed at once
-        self.budget = None  # how many more of the target's bytes may pass; None for any number
+        self._budget = None
+        self._spending = threading.Lock()
         self.damage = None  # a function that the target's next bytes pass through
         self._sockets = []
         self._threads = []
         self._acceptor = self._spawn(self._accept)
+
+    @property
+    def budget(self):
+        """How many more of the target's bytes may pass; None for any number."""
+        return self._budget
+
+    @budget.setter
+    def budget(self, count):
+        with self._spending:
+            self._budget = count
 
     @staticmethod
     def _spawn(function, *arguments):
@@ -49,9 +63,13 @@ class Proxy:
                 self._threads.append(self._spawn(self._carry, near, far))
 
     def _receive(self, far):
-        data = far.recv(1 << 16 if self.budget is None else min(self.budget or 1, 1 << 16))
-        if self.budget:
-            self.budget -= len(data)
+        """None if the budget is spent."""
+        with self._spending:
+            if self._budget == 0:
+                return None
+            data = far.recv(min(self._budget or 1 << 16, 1 << 16))
+            if self._budget:
+                self._budget -= len(data)
         if damage := self.damage:
             self.damage = None
             return damage(data)
@@ -61,12 +79,11 @@ class Proxy:
         with near, far, contextlib.suppress(OSError):
             while True:
                 for source in select.select([near] + [far] * (self.budget != 0), [], [], 0.01)[0]:
-                    if source is far and self.budget == 0:
-                        continue
                     data = self._receive(far) if source is far else near.recv(1 << 16)
-                    if not data:
+                    if data == b"":
                         return
-                    (near if source is far else far).sendall(data)
+                    if data:
+                        (near if source is far else far).sendall(data)
 
     def cut(self):
         while self._sockets:

@@ -5,6 +5,7 @@ The other types have a class each. Errors are returned, not raised.
 """
 
 import collections
+import socket
 
 
 class Tagged:
@@ -124,6 +125,11 @@ class Client:
         except ConnectionResetError:
             pass
         return received
+
+    def hang_up(self):
+        """Returns once the server has closed its end too."""
+        self.socket.shutdown(socket.SHUT_WR)
+        self.read_until_closed()
 
     def close(self):
         self._input.close()

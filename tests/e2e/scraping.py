@@ -4,6 +4,7 @@ import http.client
 import subprocess
 
 from servers import BUILD, LOOPBACK
+from waiting import PATIENCE_SECONDS, wait_until
 
 
 def tool(name):
@@ -19,7 +20,7 @@ def promtool(*arguments, text=None):
 
 
 def fetch(port, host=LOOPBACK):
-    connection = http.client.HTTPConnection(host, port, timeout=20)
+    connection = http.client.HTTPConnection(host, port, timeout=PATIENCE_SECONDS)
     try:
         connection.request("GET", "/metrics")
         response = connection.getresponse()
@@ -35,7 +36,16 @@ def samples(text):
     return {series: float(value) for series, value in pairs}
 
 
+def whole_page(port, host=LOOPBACK):
+    """One from which no part is left out for having been slow to report."""
+    def attempt():
+        status, text = fetch(port, host)
+        assert status == 200, text
+        return all(value for series, value in samples(text).items()
+                   if series.startswith("shrike_responsive")) and text
+
+    return wait_until(attempt, "every part to report")
+
+
 def scrape(port, host=LOOPBACK):
-    status, text = fetch(port, host)
-    assert status == 200, text
-    return samples(text)
+    return samples(whole_page(port, host))

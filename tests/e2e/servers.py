@@ -15,16 +15,16 @@ import pytest
 
 from certificates import secure
 from resp import Client, Error
-from waiting import wait_until
+from waiting import PATIENCE_SECONDS, wait_until
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("SHRIKE_BUILD", "build")
 SERVER = BUILD / "app/server/shrike-server"
 
 LOOPBACK = "127.0.0.1"
-# Below the kernel's ephemeral range, so that no outgoing connection takes one.
-TEST_PORTS = range(12000, 20000)
-REPLY_TIMEOUT_SECONDS = 30
+# With 10000 added for a bus, or 20000 for an agent, they are still below the kernel's ephemeral
+# range, so no outgoing connection takes one.
+TEST_PORTS = range(10000, 12768)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -138,8 +138,12 @@ class Server:
     def _answers(self):
         assert self.running(), f"the server did not start:\n{self.log()}"
         try:
-            with Client(self.connect(timeout=0.5)) as client:
-                return not str(client("PING")).startswith("LOADING")
+            with Client(self.connect(dial_seconds=0.5)) as client:
+                reply = client("PING")
+                # A test may count the clients. One that is refused has been closed already.
+                with contextlib.suppress(OSError):
+                    client.hang_up()
+                return not str(reply).startswith("LOADING")
         except OSError:
             return False
 
@@ -149,8 +153,13 @@ class Server:
     def log(self):
         return self.log_path.read_text(errors="replace")
 
-    def connect(self, timeout=REPLY_TIMEOUT_SECONDS, port=None):
-        connection = socket.create_connection((self.host, port or self.port), timeout)
+    def await_log(self, text):
+        """Lines are written by a thread of their own, after what they tell of."""
+        wait_until(lambda: text in self.log(), f"{text!r} in the log")
+
+    def connect(self, dial_seconds=PATIENCE_SECONDS, port=None):
+        connection = socket.create_connection((self.host, port or self.port), dial_seconds)
+        connection.settimeout(PATIENCE_SECONDS)
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         tls = getattr(self, "server", self).tls
         return secure(connection, tls.context()) if tls else connection
@@ -181,7 +190,7 @@ class Server:
         if self.process:
             self.process.terminate()
             try:
-                status = self.process.wait(REPLY_TIMEOUT_SECONDS)
+                status = self.process.wait(PATIENCE_SECONDS)
             finally:
                 self.kill()
         assert status == 0, f"the server ended with status {status}:\n{self.log()[-8000:]}"

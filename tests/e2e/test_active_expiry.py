@@ -20,7 +20,7 @@ def test_only_expired_keys_go(client, prefix):
     write(client, prefix + "first", 10000, "PX", 50)
     write(client, prefix + "second", 3000, "PX", 300)
     wait_until(lambda: client("DBSIZE") == 6000)
-    assert int(client.info("stats")["expired_keys"]) - before == 13000
+    wait_until(lambda: int(client.info("stats")["expired_keys"]) - before == 13000)
     assert client.info("keyspace")["db5"].startswith("keys=6000,expires=3000,")
 
 

@@ -132,10 +132,11 @@ def test_a_tail_cut_at_any_byte_loads_whole_transactions(start_node):
     node.settings["aof-load-truncated"] = "no"
     assert f"offset {states[0][0]}: unexpected end of file" in refusal(node)
     node.settings["aof-load-truncated"] = "yes"
+    node.log_path.unlink()
     node.start()
+    node.await_log(f"truncated at offset {states[0][0]}")
     assert node.client()("INCR b") == 1
     assert crash(node)("MGET a b") == [b"1", b"1"]
-    assert f"truncated at offset {states[0][0]}" in node.log()
 
 
 def test_damage_stops_the_start_with_its_offset_and_cause(start_node):
@@ -245,7 +246,7 @@ def test_a_failed_fsync_is_never_acknowledged_and_a_rewrite_mends_it(start_node,
     count = wait_until(lambda: not isinstance(reply := client("INCR n"), Error) and reply)
     assert client.info("persistence")["aof_rewrites"] == "2"
     assert client.pipeline(["DEBUG LOADAOF", "INCR n"]) == ["OK", count + 1]
-    assert "Cannot sync the AOF: Input/output error" in node.log()
+    node.await_log("Cannot sync the AOF: Input/output error")
 
 
 def test_a_slow_disk_makes_writers_wait(start_node, variant):

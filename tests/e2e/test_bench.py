@@ -242,8 +242,8 @@ def start_script(tmp_path, free_port, cleanup):
 
     def start(*arguments, prefix=()):
         command = [ROOT / "scripts/bench", "--no-build", "--build", BUILD, "--peer", peer,
-                   "--json", tmp_path / "bench.json", "--first-port", free_port(), "--keys", 1000,
-                   "--rounds", 1, "--duration", 0.02, *arguments]
+                   "--json", tmp_path / "bench.json", "--first-port", free_port(8), "--keys", 1000,
+                   "--rounds", 1, "--duration", 0.1, *arguments]
         script = cleanup.enter_context(subprocess.Popen(
             list(map(str, [*prefix, *command])), stdout=subprocess.PIPE, text=True,
             env={**os.environ, "TMPDIR": str(tmp_path / "temporary")}))

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from waiting import wait_until
+from waiting import STALL_MS, wait_until
 
 pytestmark = pytest.mark.variants("sockets-4", "dpdk-4")
 
@@ -22,7 +22,7 @@ local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 redis.call('zremrangebyscore', KEYS[1], '-inf', now - ARGV[1])
 if redis.call('zcard', KEYS[1]) >= tonumber(ARGV[2]) then return false end
 redis.call('zadd', KEYS[1], now, ARGV[3])
-redis.call('pexpire', KEYS[1], ARGV[1])
+redis.call('pexpire', KEYS[1], 100 * ARGV[1])
 return now
 """
 
@@ -113,12 +113,12 @@ def test_a_lock_admits_one_holder_at_a_time(node, client):
 
     def outstay(lock):
         with lock.watchdog():
-            time.sleep(lock.lease_ms * 1.2 / 1000)
+            time.sleep(lock.lease_ms * 1.1 / 1000)
         assert client("GET count") == b"0"
         assert lock.release() == 0
 
     client("SET count 0")
-    first, others = Lock(node, 2400), [Lock(node, 30_000) for _ in range(CLIENTS)]
+    first, others = Lock(node, 2 * STALL_MS), [Lock(node, 30_000) for _ in range(CLIENTS)]
     first.acquire()
     in_parallel(lambda lock: (outstay if lock is first else count)(lock), [first, *others])
     assert client.pipeline(["GET count", "EXISTS lock"]) == [b"%d" % CLIENTS, 0]

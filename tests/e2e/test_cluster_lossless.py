@@ -11,11 +11,11 @@ import time
 import pytest
 from redis.cluster import RedisCluster
 
-from clusters import do, listing, slot_of
-from groups import ask, follows, pause, replication, resume
+from clusters import cluster_info, do, listing, slot_of
+from groups import ask, follows, make_patient, pause, replication, resume
 from resp import Error
 from test_clients import PROGRAMS
-from waiting import wait_until
+from waiting import PATIENCE_SECONDS, wait_until
 
 SLOT = slot_of("{b}")  # the first primary's, of up to four
 
@@ -32,7 +32,8 @@ def await_sets(cluster):
                    and int(state["in_sync_nodes"]) == int(state["connected_slaves"]) + 1
                    for state in states if int(state.get("connected_slaves", 0)))
 
-    wait_until(lambda: cluster.agrees(cluster.running()) and whole(), "whole in-sync sets")
+    cluster.settle()
+    wait_until(whole, "whole in-sync sets")
     voters = str(sum(bool(each.ranges) for each in listing(cluster.running()[0]).values()))
     wait_until(lambda: all(replication(node).get("in_sync_voters", voters) == voters
                            for node in cluster.running()), "whole lists of voters")
@@ -40,19 +41,27 @@ def await_sets(cluster):
 
 
 def await_primary(node):
-    wait_until(lambda: replication(node).get("in_sync_state") == "serving", "a promotion")
+    wait_until(lambda: replication(node).get("in_sync_state") == "serving"
+               and listing(node)[node.id].ranges
+               and cluster_info(node)["cluster_state"] == "ok", "a promotion")
+    make_patient(node)
+
+
+def shorten_lease(primary):
+    """Undoes make_patient on one that is about to be a replica, and later a successor."""
+    do(primary, "CONFIG", "SET", "replica-ack-timeout", 250)
 
 
 def guarantees(nodes):
     return {replication(node).get("failover_guarantee") for node in nodes}
 
 
-def connect(cluster, seed):
+def connect(cluster, seed, timeout=0.5):
     """A redis-py client, once the cluster lets one start."""
     def attempt():
         with contextlib.suppress(Exception):
             return RedisCluster(seed.host, seed.port, password=cluster.password,
-                                socket_timeout=0.5, socket_connect_timeout=0.5)
+                                socket_timeout=timeout, socket_connect_timeout=timeout)
 
     return wait_until(attempt, "the cluster to take clients")
 
@@ -97,12 +106,12 @@ class Writers:
         self.stopping = True
         self.script.stdin.close()
         try:
-            self.script.wait(0 if failure else 20)
+            self.script.wait(0 if failure else PATIENCE_SECONDS)
         except subprocess.TimeoutExpired:
             self.script.kill()
         for thread in self.threads:
             thread.join()
-        app = None if failure else connect(self.cluster, self.seed)
+        app = None if failure else connect(self.cluster, self.seed, PATIENCE_SECONDS)
         for key, members in self.acknowledged.items() if app else ():
             assert not set(members) - app.smembers(key), key
 
@@ -127,7 +136,7 @@ def test_a_crash_a_restart_and_a_handover_lose_nothing(cluster, variant):
         do(second, "CLUSTER", "FAILOVER")
         await_primary(second)
         writers.write_more()
-        assert str(bystander("GET", "{b}")).startswith(f"MOVED {SLOT} ")
+        wait_until(lambda: str(bystander("GET", "{b}")).startswith(f"MOVED {SLOT} "), "MOVED")
 
 
 @pytest.mark.variants("dpdk-1")
@@ -142,6 +151,7 @@ def test_a_primary_that_is_cut_off_acknowledges_nothing_that_is_lost(cluster, va
             for rule in rules:
                 subprocess.run(["ip", "rule", "add", *rule], check=True)
                 partition.callback(subprocess.run, ["ip", "rule", "del", *rule], check=True)
+            shorten_lease(first)
             await_primary(second)
             assert isinstance(ask(first, "SCARD", "{b}py:0"), Error)
         wait_until(lambda: follows(first, second), "the old primary to follow")
@@ -301,12 +311,13 @@ def test_a_lock_never_has_two_holders(cluster):
 
 def test_a_redis_node_turns_the_guarantee_off_until_it_has_left(cluster):
     first, _, _, second, *_ = nodes = list(await_sets(cluster.form(3, 1)))
-    assert guarantees(nodes) == {"lossless"}
+    wait_until(lambda: guarantees(nodes) == {"lossless"}, "the guarantee")
     stock = cluster.add_node(stock=True)
     cluster.meet(stock)
     wait_until(lambda: guarantees(nodes) == {"none"}, "the guarantee to end")
     cluster.settle()
     do(first, "SET", "{b}", "kept")
+    shorten_lease(first)
     do(second, "CLUSTER", "FAILOVER")
     wait_until(lambda: follows(first, second), "Redis's kind of failover")
     cluster.settle().cli("del-node", first, stock.id)
@@ -322,12 +333,13 @@ def test_force_needs_a_majority_and_takeover_does_not(cluster):
     primary, replica = await_sets(cluster.form(1, 1))
     do(primary, "SET", "key", "kept")
     do(replica, "CLUSTER", "FAILOVER", "FORCE")
+    shorten_lease(primary)
     wait_until(lambda: follows(primary, replica), "the roles to swap")
     await_sets(cluster)
     replica.kill()
     do(primary, "CLUSTER", "FAILOVER", "TAKEOVER")
     wait_until(lambda: ask(primary, "GET", "key") == b"kept", "the key")
-    assert "may be lost: the promotion was forced" in primary.log()
+    primary.await_log("may be lost: the promotion was forced")
     replica.start()
     wait_until(lambda: follows(replica, primary), "the old primary to follow")
 

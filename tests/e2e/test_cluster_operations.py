@@ -99,7 +99,7 @@ def test_a_key_migrates_and_its_new_primary_hands_over(cluster, identity, monkey
 
 def test_an_ask_waits_for_the_set_and_a_moved_does_not(cluster):
     """Only ASK lets another node take a write, so only it rests on what a successor must know."""
-    source, target, heir, _ = await_sets(cluster.form(2, 1, replica_ack_timeout=60000))
+    source, target, heir, _ = await_sets(cluster.form(2, 1, replica_ack_timeout=8000))
     do(target, "CLUSTER", "SETSLOT", SLOT, "IMPORTING", source.id)
     operator, asked = source.client(), source.client()
     pause(heir)

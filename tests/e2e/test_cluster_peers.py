@@ -37,10 +37,10 @@ def replace_primaries(cluster, expected, **options):
 
 @pytest.mark.parametrize("peer", ["reference", "valkey"])
 def test_a_live_migration_to_shrike_and_back(cluster, peer):
-    stock = {"stock": True, "program": peer_program(peer), "cluster_node_timeout": 2000}
+    stock = {"stock": True, "program": peer_program(peer)}
     expected = iter(range(1, 100))
     cluster.form(3, **stock)
-    replace_primaries(cluster, expected, cluster_node_timeout=2000)
+    replace_primaries(cluster, expected)
     replace_primaries(cluster, expected, **stock)
 
 
@@ -64,8 +64,9 @@ def test_names_shards_and_messages_cross_between_the_two(mixed):
                                                for each in shard[b"nodes"])) for shard in shards)
 
     redis, shrike, *_ = nodes = mixed.nodes
+    wait_until(lambda: all(member[1] for _, members in described(shrike) for member in members),
+               "every node's name")
     wait_until(lambda: described(redis) == described(shrike), "both to list the same shards")
-    assert all(member[1] for _, members in described(shrike) for member in members)
     channels = {node: mixed.key_on(node, "channel").encode() for node in (redis, shrike)}
     listeners = [node.client() for node in nodes]
     for listener in listeners:

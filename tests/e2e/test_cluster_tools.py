@@ -1,13 +1,11 @@
 """redis-cli --cluster and scripts/run, as the manual uses them."""
 
-import os
-import shutil
 import subprocess
 
 import pytest
 
 from clusters import SLOT_COUNT, do, listing, slot_of
-from servers import BUILD, ROOT
+from run_script import run_script
 from waiting import wait_until
 
 # Some are in the lowest slots, which move first.
@@ -37,7 +35,7 @@ def leave_a_slot_half_moved(cluster):
 @pytest.mark.variants("sockets-4", "dpdk-1")
 def test_redis_cli_manages_a_cluster_with_a_password(cluster, variant):
     cluster.password = "a long random string"
-    options = {"variant": variant, "cluster_node_timeout": 5000, "cluster_ping_interval": 300}
+    options = {"variant": variant, "cluster_node_timeout": 5000}
     nodes = [cluster.add_node(**options) for _ in range(6)]
     cluster.cli("create", *nodes, "--cluster-replicas", 1)
     cluster.settle()
@@ -76,20 +74,11 @@ def test_fix_covers_slots_that_have_no_owner(cluster):
     assert cluster.settle().owner(5)
 
 
-def test_the_run_script_starts_a_cluster(lab, tmp_path, cleanup):
-    """The lab's namespace has every port free. A copy of the script finds the build done."""
-    for folder in ("scripts", "configs"):
-        shutil.copytree(ROOT / folder, tmp_path / folder)
-    (tmp_path / "scripts/build").write_text("#!/bin/sh\n")
-    output = tmp_path / "output"
-    script = subprocess.Popen([tmp_path / "scripts/run", "--cluster", "7000"],
-                              env={**os.environ, "SHRIKE_BUILD": str(BUILD)},
-                              stdout=cleanup.enter_context(open(output, "w")))
-    cleanup.callback(script.wait)
-    cleanup.callback(script.terminate)
-    wait_until(lambda: "Press Ctrl-C" in output.read_text(), "the cluster")
-    replies = subprocess.check_output(["redis-cli", "-c", "-p", "7005"], text=True,
+def test_the_run_script_starts_a_cluster(cleanup, free_port):
+    cleanup.enter_context(run_script("--cluster", port := free_port(6)))
+    last = str(port + 5)
+    replies = subprocess.check_output(["redis-cli", "-c", "-p", last], text=True,
                                       input="SET a 1\nSET b 2\nGET a\n")
     assert replies.count("OK\n") == 2 and "\n1\n" in replies
     wait_until(lambda: b"known_nodes:6" in subprocess.check_output(
-        ["redis-cli", "-p", "7005", "CLUSTER", "INFO"]), "gossip to name every node")
+        ["redis-cli", "-p", last, "CLUSTER", "INFO"]), "gossip to name every node")

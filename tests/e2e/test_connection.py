@@ -107,7 +107,7 @@ def test_list_and_kill_reach_every_lcore(node, client):
     assert client(f"CLIENT KILL ID {second} USER default") == 1
     assert client("CLIENT KILL TYPE normal") >= len(others) - 2
     assert [other.read_until_closed() for other in others.values()] == [b""] * len(others)
-    assert list(listed(client)) == [client("CLIENT ID")]
+    wait_until(lambda: list(listed(client)) == [client("CLIENT ID")], "the others to be freed")
     client.send("CLIENT KILL TYPE normal SKIPME no")
     assert client.read_until_closed() == b":1\r\n"
 

@@ -129,5 +129,5 @@ def test_doctor_reports_a_peak(start_node):
     client = start_node(enable_debug_command="yes").client()
     assert b"at the peak" not in client("MEMORY DOCTOR")
     client.pipeline(["DEBUG POPULATE 64 key 1000000", "INFO memory", "FLUSHALL SYNC"])
-    assert b"at the peak" in client("MEMORY DOCTOR")
+    wait_until(lambda: b"at the peak" in client("MEMORY DOCTOR"), "the data to be freed")
     assert client("MEMORY MALLOC-STATS")

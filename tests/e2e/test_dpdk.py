@@ -10,9 +10,9 @@ import subprocess
 
 import pytest
 
+from benchlib.links import inside
 from dpdk_ports import (BENCH, MEGABYTE, PORTS, add_remote_host, bench, counters,
                         expect_no_mbuf_leak, packet_loss, round_trip, run)
-from lab import inside
 from resp import Client, encode
 from servers import VARIANTS, lcores_setting
 from waiting import wait_until

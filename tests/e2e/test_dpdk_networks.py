@@ -7,9 +7,9 @@ import time
 
 import pytest
 
+from benchlib.links import inside
 from dpdk_ports import (MEGABYTE, add_remote_host, bench, counters, expect_no_mbuf_leak,
                         packet_loss, round_trip, run)
-from lab import inside
 from resp import Client, Error
 from servers import VARIANTS
 from waiting import wait_until
@@ -196,7 +196,9 @@ def test_tcpdump_reads_a_capture_of_both_directions(start_on, link):
         assert any(direction in line and "(correct)" in line for line in lines)
     assert started <= float(lines[0].split()[0]) <= time.time()
     raw = path.read_bytes()
-    assert (raw.count(b"captured"), raw.count(b"too-"), raw.count(b"older")) == (2, 0, 0)
+    # The request and the reply, either of which may have been sent again.
+    assert 0 < raw.count(b"ECHO\r\n$8\r\ncaptured") < raw.count(b"captured")
+    assert b"too-" not in raw and b"older" not in raw
     assert path.stat().st_mode & 0o777 == 0o600
     assert len(read_capture(path)) == counters(client)["dpdk_capture_packets"]
 

@@ -1,16 +1,14 @@
 """Starting on a DPDK port: what a mistake says, and scripts/run."""
 
-import contextlib
 import os
 import pathlib
 import re
-import shutil
 import subprocess
-import tempfile
 
 import pytest
 
-from servers import ROOT, SERVER, lcores_setting
+from run_script import run_script
+from servers import SERVER, lcores_setting
 from waiting import wait_until
 
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
@@ -75,34 +73,6 @@ def test_eal_arguments_combine_with_ours(start_node, link, arguments):
     assert node.client()("PING") == "PONG"
 
 
-@pytest.fixture
-def checkout():
-    """A built copy of the project that any user can read."""
-    with tempfile.TemporaryDirectory() as name:
-        copy = pathlib.Path(name)
-        copy.chmod(0o755)
-        shutil.copytree(ROOT / "scripts", copy / "scripts")
-        (copy / "scripts/build").write_text("#!/bin/sh\n")
-        (copy / "build/app/server").mkdir(parents=True)
-        shutil.copy(SERVER, copy / "build/app/server")
-        yield copy
-
-
-@contextlib.contextmanager
-def running(checkout, port, prefix=()):
-    """Gives what scripts/run printed, once it is serving."""
-    log = checkout / "output.log"
-    with log.open("w") as output:
-        process = subprocess.Popen([*prefix, checkout / "scripts/run", str(port)], stdout=output,
-                                   stderr=output, env={**os.environ, "SHRIKE_BUILD": "build"})
-    try:
-        wait_until(lambda: "Ctrl-C" in log.read_text() or process.poll() is not None, "the nodes")
-        yield log.read_text()
-    finally:
-        process.terminate()
-        assert process.wait(20) == 0, log.read_text()
-
-
 def follow(printed, label, command):
     line = re.search(f"^{label}[^:]*: +(.*)", printed, re.MULTILINE)
     assert line, printed
@@ -110,8 +80,8 @@ def follow(printed, label, command):
                           text=True).stdout.strip()
 
 
-def test_run_as_root_serves_through_dpdk_and_cleans_up(lab, checkout, free_port):
-    with running(checkout, free_port()) as printed:
+def test_run_as_root_serves_through_dpdk_and_cleans_up(lab, free_port):
+    with run_script(free_port()) as printed:
         assert follow(printed, "Through kernel sockets", "ping") == "PONG"
         assert "dpdk_rx_packets" in follow(printed, "Through DPDK", "info network")
         assert "NOAUTH" in follow(re.sub(r"REDISCLI_AUTH=\w+", "", printed), "Through DPDK", "ping")
@@ -120,7 +90,7 @@ def test_run_as_root_serves_through_dpdk_and_cleans_up(lab, checkout, free_port)
     assert follow(printed, "Through kernel sockets", "ping") == ""
 
 
-def test_run_without_root_serves_on_sockets_and_says_so(checkout, free_port):
-    with running(checkout, free_port(), NOBODY if os.geteuid() == 0 else []) as printed:
+def test_run_without_root_serves_on_sockets_and_says_so(free_port):
+    with run_script(free_port(), prefix=NOBODY if os.geteuid() == 0 else []) as printed:
         assert follow(printed, "Through kernel sockets", "ping") == "PONG"
         assert "kernel sockets only" in printed

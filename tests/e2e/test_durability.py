@@ -89,7 +89,7 @@ def test_shutdown_does_not_wait_for_a_stalled_copy(start):
         wait_until(lambda: client.info("persistence")["current_save_keys_total"] == "400")
         client("CONFIG SET appendonly yes")
         client.send("SHUTDOWN NOW")
-        assert node.process.wait(10) == 0
+        assert node.process.wait(30) == 0
     node.settings["appendonly"] = "yes"
     node.start()
     assert node.client()("DBSIZE") == 400

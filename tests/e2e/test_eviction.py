@@ -72,8 +72,9 @@ def test_volatile_ttl_takes_what_expires_first(own):
 @pytest.mark.parametrize("policy, spared", [("allkeys-lru", "read"), ("allkeys-lfu", "read"),
                                             ("allkeys-lrm", "written")])
 def test_the_least_used_keys_go_first(own, policy, spared):
-    own("CONFIG", "SET", "maxmemory-policy", policy)
-    for prefix in ("read", "written", "cold"):
+    own("CONFIG", "SET", "maxmemory-policy", policy, "lfu-decay-time", 0)
+    # The cold keys come first, so that no tick of the clock leaves others older than they are.
+    for prefix in ("cold", "read", "written"):
         write(own, prefix, 2000)
     time.sleep(1.01)  # Recency has a resolution of one second.
     write(own, "written", 2000)

@@ -6,17 +6,12 @@ import threading
 
 import pytest
 
-from groups import NAME, ask, follows, pause, replication, resume
+from groups import NAME, ask, await_set, follows, pause, replication, resume, serves
 from resp import Client, Error
 from servers import BUILD, ROOT, VARIANTS
 from waiting import wait_until
 
 TIMEOUT_MS = 100
-
-
-def serves(node, count):
-    state = replication(node)
-    return (state.get("in_sync_state"), state.get("in_sync_nodes")) == ("serving", str(count))
 
 
 def form(group, count=3, embedded=True, **settings):
@@ -25,7 +20,7 @@ def form(group, count=3, embedded=True, **settings):
     while len(group.agents) < 3:
         group.add_agent()
     group.settle()
-    wait_until(lambda: serves(group.nodes[0], count), "a whole in-sync set")
+    await_set(group.nodes[0], count)
     wait_until(lambda: replication(group.nodes[0])["in_sync_voters"] == "3", "all the voters")
     return group.nodes
 
@@ -33,7 +28,7 @@ def form(group, count=3, embedded=True, **settings):
 def elected(group, count):
     def serving():
         return next((node for node in group.nodes if node.running() and serves(node, count)), None)
-    return wait_until(serving, f"a primary with a set of {count}")
+    return await_set(wait_until(serving, f"a primary with a set of {count}"), count)
 
 
 def has_prefix(reply, prefix):
@@ -93,6 +88,7 @@ def test_replies_wait_for_the_set_and_then_go_on_without_a_late_replica(group):
 def test_one_node_of_three_acknowledges_nothing_and_recovers(group):
     primary, *replicas = form(group, embedded=False)
     writer = primary.client()
+    assert writer("CONFIG", "SET", "replica-ack-timeout", TIMEOUT_MS) == "OK"
     for replica in replicas:
         pause(replica)
     writer.send("SET k 1")
@@ -101,8 +97,8 @@ def test_one_node_of_three_acknowledges_nothing_and_recovers(group):
     assert has_prefix(ask(primary, "GET", "k"), "MASTERDOWN")
     for replica in replicas:
         resume(replica)
-    wait_until(lambda: serves(primary, 3))
-    assert ask(primary, "SET", "k", 3) == "OK"
+    await_set(primary, 3)
+    wait_until(lambda: ask(primary, "SET", "k", 3) == "OK", "a write")
 
 
 @pytest.mark.parametrize("count, embedded", [(3, True), (2, False)])
@@ -111,7 +107,7 @@ def test_a_primary_that_restarts_empty_is_replaced(group, count, embedded):
     assert ask(old, "SET", "k", "kept") == "OK"
     old.kill()
     old.start()
-    assert has_prefix(ask(old, "SET", "k", "lost"), ("MASTERDOWN", "READONLY"))
+    assert has_prefix(ask(old, "SET", "k", "lost"), ("MASTERDOWN", "READONLY", "LOADING"))
     new = elected(group, count)
     assert new is not old and follows(old, new)
     assert [ask(node, "GET", "k") for node in group.nodes] == [b"kept"] * count
@@ -172,7 +168,7 @@ def test_a_paused_primary_serves_no_stale_read(group):
     assert reader("SET k old") == "OK"
     pause(old)
     new = wait_until(lambda: next((node for node in group.nodes[1:] if serves(node, 2)), None))
-    assert ask(new, "SET", "k", "new") == "OK"
+    assert ask(await_set(new, 2), "SET", "k", "new") == "OK"
     reader.send("GET k")
     resume(old)
     assert b"old" not in reader.read_until_closed()
@@ -196,7 +192,7 @@ def test_a_counter_never_goes_back_across_a_planned_failover(group):
         wait_until(lambda: len(seen) > 100)
         assert group.agents[1]("SENTINEL", "FAILOVER", NAME) == "OK"
         new = group.await_failover(old)
-        wait_until(lambda: serves(new, 3))
+        await_set(new, 3)
         before = len(seen)
         wait_until(lambda: len(seen) > before + 100)
     finally:
@@ -219,12 +215,13 @@ def test_an_old_primary_is_held_back_until_it_is_forced(group):
     old.start()
     wait_until(lambda: has_prefix(ask(old, "PING"), "NOQUORUM"))
     assert has_prefix(ask(old, "GET", "k"), "MASTERDOWN")
+    wait_until(lambda: not has_prefix(ask(old, "REPLICAOF", "NO", "ONE"), "NOQUORUM"), "a voter")
     assert has_prefix(ask(old, "REPLICAOF", "NO", "ONE"), "ERR This node may lack")
 
     assert ask(old, "INSYNC", "FORCE") == "OK"
     wait_until(lambda: all(agent.names(old) for agent in group.agents))
     wait_until(lambda: ask(old, "GET", "k") == b"old")
-    assert "may be lost: the promotion was forced" in old.log()
+    old.await_log("may be lost: the promotion was forced")
 
 
 def test_a_whole_group_restarts_on_the_node_that_has_data(group):
@@ -237,7 +234,7 @@ def test_a_whole_group_restarts_on_the_node_that_has_data(group):
     assert elected(group, 3) is saver
     wait_until(lambda: all(agent.names(saver) for agent in group.agents))
     assert ask(first, "GET", "k") == b"saved"
-    assert "may be lost: every in-sync node has restarted" in saver.log()
+    saver.await_log("may be lost: every in-sync node has restarted")
 
 
 def test_the_guarantee_is_off_while_a_member_is_async_or_stock(group):

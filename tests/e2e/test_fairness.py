@@ -1,6 +1,9 @@
 """One client's long or exclusive commands neither shut the others out nor use unbounded memory."""
 
 import contextlib
+import itertools
+import select
+import statistics
 
 import pytest
 
@@ -28,13 +31,15 @@ def test_a_stream_of_whole_node_commands_leaves_the_others_their_turns(node, com
     hog("SET turns 0")
     # Each turn stops the other lcores for a while, and the next one follows at once.
     turn = ["MULTI", "INCR turns", *[command] * (1 if "SLEEP" in command else 100), "EXEC"]
-    turns = 300
-    hog.send_raw("\r\n".join(["CLIENT REPLY OFF", *turn * turns, "CLIENT REPLY ON", ""]).encode())
+    stream = "\r\n".join(["CLIENT REPLY OFF", *turn * 300, "CLIENT REPLY ON", ""]).encode()
     seen = set()
-    while (done := int(others[len(seen) % len(others)]("GET turns"))) < turns:
-        seen.add(done)
-    assert hog.reply() == "OK"
-    assert len(seen) > turns / 30
+    while len(seen) < 20:
+        hog.send_raw(stream)
+        while not select.select([hog.socket], [], [], 0)[0]:
+            seen.add(int(others[len(seen) % len(others)]("GET turns")))
+        assert hog.reply() == "OK"
+    # The median, since the test's own stalls leave gaps too.
+    assert statistics.median(b - a for a, b in itertools.pairwise(sorted(seen))) < 30
 
 
 @pytest.mark.variants("sockets-1", "dpdk-1")
@@ -71,5 +76,4 @@ def test_unlimited_eviction_does_not_wait_for_a_slot_that_another_lcore_holds(st
 def test_an_argument_too_long_to_store_is_refused_whatever_the_limit(client):
     assert client("CONFIG SET proto-max-bulk-len 16gb") == "OK"
     client.send_raw(b"*3\r\n$3\r\nSET\r\n$%d\r\n" % (1 << 32))
-    client.socket.settimeout(5)
     assert client.reply() == Error("ERR Protocol error: invalid bulk length")

@@ -40,7 +40,8 @@ def test_lifetimes_follow_a_hash_to_its_new_key(client):
 
 
 def test_an_expiring_field_breaks_a_watch(client):
-    client.pipeline(["MULTI", "HSET h kept v", "HSETEX h PX 300 FIELDS 1 f v", "EXEC", "WATCH h"])
+    watch = ["UNWATCH", "HSET h kept v", "HSETEX h PX 300 FIELDS 1 f v", "WATCH h", "HEXISTS h f"]
+    wait_until(lambda: client.pipeline(watch)[-1], "a watch that begins before the field ends")
     wait_until(lambda: client("HGET h f") is None)
     client.pipeline(["MULTI", "PING"])
     assert not client("EXEC")

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from groups import follows, pause, resume
-from scraping import fetch, promtool, samples, scrape, tool
+from scraping import fetch, promtool, samples, scrape, tool, whole_page
 from servers import LOOPBACK, ROOT, VARIANTS
 from waiting import wait_until
 
@@ -64,7 +64,7 @@ def test_users_text_stays_text(start_node, free_port):
     client = node.client()
     for prefix in ['a"}\\', "é,count=7", b"\xff\xc0\x80\xed\xa0\x80\xe2", b"\x01", "\\x01"]:
         client("EVAL", "return {err = ARGV[1] .. ' text'}", 0, prefix)
-    text = fetch(port)[1]
+    text = whole_page(port)
     promtool("check", "metrics", text=text)
     assert {series[len('shrike_errors_total{prefix="'):-2]: value
             for series, value in samples(text).items() if series.startswith("shrike_errors")} == {
@@ -87,7 +87,7 @@ def test_an_agent_alone(group, free_port):
     group.lines = (f"metrics-port {(port := free_port())}\n"
                    f"sentinel monitor 'a\":b=x' {primary.host} {primary.port} 9\n")
     group.add_agent()
-    text = fetch(port)[1]
+    text = whole_page(port)
     promtool("check", "metrics", text=text)
     assert samples(text)["shrike_sentinel_masters"] == 2
     primary.kill()
@@ -111,9 +111,9 @@ def test_it_answers_while_the_lcore_is_held_up(start_node, free_port):
     node.client().send_raw(b'EVAL "while true do end" 0\r\n')
     client = node.client()
     wait_until(lambda: str(client("PING")).startswith("BUSY"), "the script to run")
-    assert scrape(port)['shrike_responsive{part="node"}'] == 0
+    assert samples(fetch(port)[1])['shrike_responsive{part="node"}'] == 0
     client("SCRIPT KILL")
-    wait_until(lambda: scrape(port)['shrike_responsive{part="node"}'], "an answer")
+    assert scrape(port)['shrike_responsive{part="node"}'] == 1
 
 
 def test_odd_requests(start_node, free_port):
@@ -146,7 +146,7 @@ def test_every_metric_that_the_configs_name_exists(start_node, lab, group, free_
     wait_until(lambda: follows(replica, primary), "the replica")
     names = set()
     for port, host in zip(ports, [LOOPBACK] * 3 + [clustered.host]):
-        promtool("check", "metrics", text=(text := fetch(port, host)[1]))
+        promtool("check", "metrics", text=(text := whole_page(port, host)))
         names |= {series.split("{")[0] for series in samples(text)}
     for path in (ALERTS, DASHBOARD, ROOT / "docs/monitoring.md"):
         assert set(re.findall(r"\bshrike_\w+", path.read_text())) - names == set(), path

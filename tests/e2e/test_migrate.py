@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from resp import Client, Error, encode
-from waiting import wait_until
+from waiting import STALL_MS, wait_until
 
 pytestmark = pytest.mark.variants("sockets-1", "sockets-4")
 
@@ -36,8 +36,8 @@ def test_a_refused_key_stays(client, start_node):
     there = other.client()
     there.pipeline(["AUTH secret", "SET a old"])
     client("MSET a 1 b 2")
-    for rest, cause in [("b 0 0", "NOAUTH"), ("b 0 0 AUTH x", "WRONGPASS"),
-                        ("b 99 0 AUTH secret", "ERR DB index")]:
+    for rest, cause in [("b 0 5000", "NOAUTH"), ("b 0 5000 AUTH x", "WRONGPASS"),
+                        ("b 99 5000 AUTH secret", "ERR DB index")]:
         assert f"Target instance replied with error: {cause}" in client(to(other, rest))
     assert there("DBSIZE") == 1
     assert "BUSYKEY" in client(*to_keys(other, "AUTH2 default secret KEYS a b"))
@@ -49,10 +49,10 @@ def test_a_refused_key_stays(client, start_node):
 def test_a_silent_or_absent_server_loses_nothing(client):
     client.pipeline(["SET a 1", "CONFIG SET slowlog-log-slower-than 0"])
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        command = f"MIGRATE 127.0.0.1 {silent.getsockname()[1]} a 0 20 AUTH secret"
+        command = f"MIGRATE 127.0.0.1 {silent.getsockname()[1]} a 0 {STALL_MS} AUTH secret"
         assert client(command) == Error("IOERR error or timeout reading to target instance")
     assert client(command) == Error("IOERR error or timeout writing to target instance")
-    assert client("SLOWLOG GET 1")[0][3][-3:] == [b"20", b"AUTH", b"(redacted)"]
+    assert client("SLOWLOG GET 1")[0][3][-3:] == [b"%d" % STALL_MS, b"AUTH", b"(redacted)"]
     assert client("GET a") == b"1"
 
 

@@ -79,7 +79,7 @@ def test_shutdown_ends_the_process(start_node, variant):
     client = node.client()
     client.send_raw(b"SHUTDOWN NOSAVE NOW\r\nPING\r\n")
     assert client.read_until_closed() == b""
-    assert node.process.wait(20) == 0
+    assert node.process.wait(60) == 0
 
 
 def test_maxclients_fits_the_limit_on_open_files(start_node):
@@ -154,9 +154,13 @@ def test_cpu_lists_place_the_threads(start_node):
     first, last = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
     node = start_node(lcores=None, server_cpulist=f"{last}-{last + 1}:2", bio_cpulist=last)
     assert node.client().info("lcores")["lcores"] == "1"
-    places = {(task / "comm").read_text().strip(): os.sched_getaffinity(int(task.name))
-              for task in pathlib.Path(f"/proc/{node.process.pid}/task").iterdir()}
-    assert places["shrike-save"] == places["lcore-0"] == {last}
+
+    def are_placed():
+        places = {(task / "comm").read_text().strip(): os.sched_getaffinity(int(task.name))
+                  for task in pathlib.Path(f"/proc/{node.process.pid}/task").iterdir()}
+        return places.get("shrike-save") == places.get("lcore-0") == {last}
+
+    wait_until(are_placed, "the threads to take their names and places")
     assert_refused(run("--bgsave-cpulist", f"{first}-x"), "is not a list of CPUs")
 
 

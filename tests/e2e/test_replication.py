@@ -7,8 +7,8 @@ import dataclasses
 import pytest
 
 from disks import crash
-from replication import (Proxy, assert_same_data, catch_up, field, follow, offset, sync_counts,
-                         wait_link)
+from replication import (NO_PINGS, Proxy, assert_same_data, catch_up, field, follow, offset,
+                         sync_counts, wait_link)
 from resp import Client, Error
 from servers import VARIANTS, Node
 from waiting import wait_until
@@ -48,7 +48,8 @@ class Pair:
 
 @pytest.fixture
 def start(start_node):
-    return lambda *variant, **settings: start_node(*variant, enable_debug_command="yes", **settings)
+    return lambda *variant, **settings: start_node(*variant, enable_debug_command="yes",
+                                                   **NO_PINGS, **settings)
 
 
 @pytest.fixture
@@ -110,11 +111,13 @@ def test_damaged_frame_is_not_applied(pair):
     damages = [lambda data: data.replace(b"good", b"evil"),
                lambda data: bytes([data[0] | 0x40]) + data[1:], lambda data: data[:-1] + b"\x12"]
     for count, damage in enumerate(damages, 1):
+        catch_up(primary, replica)
         pair.proxy.damage = damage
         primary("RPUSH list good")
         assert_same_data(primary, replica)
         assert sync_counts(primary) == (1, count)
-    assert pair.replica_node.log().count("a frame from the primary is damaged") == len(damages)
+    wait_until(lambda: pair.replica_node.log().count("a frame from the primary is damaged")
+               == len(damages), "a line in the log for each")
 
 
 @on_sockets
@@ -231,7 +234,7 @@ def test_command_that_fails_on_a_replica_is_reported_and_mended(pair):
     assert primary("WAIT 1 0") == 1
     assert_same_data(primary, replica)
     assert field(replica, "unexpected_error_replies") == "1"
-    assert "RPUSH has failed here: -WRONGTYPE" in pair.replica_node.log()
+    pair.replica_node.await_log("RPUSH has failed here: -WRONGTYPE")
     assert sync_counts(primary) == (2, 0)
 
     replica.pipeline(["CONFIG SET propagation-error-behavior ignore", "SET list string"])
@@ -330,7 +333,7 @@ def test_stalled_replica_holds_up_nobody_and_is_dropped_at_its_limit(pair):
     pair.proxy.budget = 0
     wait_until(lambda: primary.pipeline([["SET", "k", b"v" * 100_000]] * 20) == ["OK"] * 20
                and field(primary, "connected_slaves") == "0")
-    assert "further behind than client-output-buffer-limit" in pair.primary_node.log()
+    pair.primary_node.await_log("further behind than client-output-buffer-limit")
     wait_until(lambda: int(primary.info("memory")["mem_total_replication_buffers"]) < 2_000_000)
     pair.proxy.budget = None
     pair.proxy.cut()
@@ -341,10 +344,13 @@ def test_stalled_replica_holds_up_nobody_and_is_dropped_at_its_limit(pair):
 def test_silence_ends_a_link_and_an_unused_backlog(pair):
     primary, replica = pair.connect()
     primary("CONFIG SET repl-backlog-ttl 1 repl-ping-replica-period 1")
-    replica("CONFIG SET repl-timeout 1")
     pair.proxy.budget, pair.proxy.refusing = 0, True
+    sent = offset(primary)
+    wait_until(lambda: offset(primary) > sent, "a PING")
+    replica("CONFIG SET repl-timeout 1")
     wait_link(replica, "down")
     assert offset(primary) > offset(replica)
+    replica("CONFIG SET repl-timeout 60")
     wait_until(lambda: field(primary, "repl_backlog_active") == "0")
     primary("SET unlogged 1")
     pair.proxy.budget = None
@@ -398,7 +404,8 @@ def test_configured_replica_logs_in_announces_itself_and_rewrites_its_file(start
     assert_same_data(primary, replica)
     assert primary.pipeline(["SET k w", "WAIT 1 0"]) == ["OK", 1]
     end = offset(primary)
-    assert field(primary, "slave0") == f"ip=copy.example,port=7,state=online,offset={end},lag=0"
+    wait_until(lambda: field(primary, "slave0")
+               == f"ip=copy.example,port=7,state=online,offset={end},lag=0", "a fresh report")
     assert primary("ROLE") == [b"master", end, [[b"copy.example", b"7", b"%d" % end]]]
     assert replica("ROLE") == [b"slave", b"localhost", primary_node.port, b"connected", end]
     assert field(replica, "slave_priority") == "3"

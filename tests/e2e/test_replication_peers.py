@@ -6,7 +6,8 @@ import subprocess
 import pytest
 
 from disks import SAMPLE, contents, redis_check, run_all
-from replication import assert_same_data, catch_up, field, follow, offset, sync_counts, wait_link
+from replication import (NO_PINGS, assert_same_data, catch_up, field, follow, offset, sync_counts,
+                         wait_link)
 from resp import Client, encode
 from servers import LOOPBACK, PEERS, peer_program
 from waiting import wait_until
@@ -18,7 +19,8 @@ FIELD_EXPIRY = "HPEXPIREAT hash 4102444800000 FIELDS 1 f"
 
 @pytest.fixture(params=PEERS)
 def peer(request, start_redis):
-    return start_redis(program=peer_program(request.param), repl_diskless_sync_delay=0, **WRITABLE)
+    return start_redis(program=peer_program(request.param), repl_diskless_sync_delay=0, **WRITABLE,
+                       **NO_PINGS)
 
 
 @pytest.mark.parametrize("diskless", ["yes", "no"])
@@ -62,7 +64,7 @@ def test_fields_that_expire_reach_a_peer_or_are_refused_by_name(peer, start_node
     run_all(ours, [FIELD_EXPIRY, "SET after 1"])
     if theirs("COMMAND INFO hpexpireat") == [None]:
         wait_until(lambda: "No full copy can be sent" in peer.log())
-        assert "does not have hash fields that expire" in node.log()
+        node.await_log("does not have hash fields that expire")
         assert theirs("GET after") is None
         ours("HSET hash f v")
         catch_up(ours, theirs)
@@ -99,7 +101,7 @@ def read_copy(client):
 
 
 def test_sync_gives_a_length_and_then_resp(start_node):
-    node = start_node(enable_debug_command="yes")
+    node = start_node(enable_debug_command="yes", **NO_PINGS)
     writer, watchers = node.client(), [node.client() for _ in range(2)]
     writer("DEBUG POPULATE 1000")
     for watcher in watchers:

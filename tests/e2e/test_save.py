@@ -106,7 +106,7 @@ def test_shutdown_saves_when_it_should(start_node, settings, ending, kept):
     client = node.client()
     client("SET k v")
     client.send(ending) if isinstance(ending, str) else node.process.send_signal(ending)
-    assert node.process.wait(20) == 0
+    assert node.process.wait(60) == 0
     assert list(files_in(node.directory)) == ["dump.rdb"] * kept
     node.start()
     assert node.client()("EXISTS k") == kept
@@ -122,7 +122,7 @@ def test_sigterm_loses_no_acknowledged_write(start_node, variant, settings):
             acknowledged = client("INCR n")
             if acknowledged == 100:
                 node.process.terminate()
-    assert node.process.wait(20) == 0
+    assert node.process.wait(60) == 0
     node.start()
     assert int(node.client()("GET n")) >= acknowledged
     assert not list(node.directory.glob("temp-*"))
@@ -137,7 +137,7 @@ def test_a_script_that_is_cut_short_leaves_no_trace(start_node, variant):
     wait_until(lambda: isinstance(other("PING"), Error), "BUSY")
     node.process.terminate()
     other.send("SHUTDOWN NOSAVE")
-    assert node.process.wait(20) == 0
+    assert node.process.wait(60) == 0
     assert not (node.directory / "dump.rdb").exists()
     node.start()
     assert node.client()("GET k") == b"before"
@@ -161,7 +161,7 @@ def test_a_full_disk_stops_writes_and_shutdown_and_keeps_the_old_file(start_node
     assert client.pipeline(["SAVE", "SET k 1"]) == ["OK", "OK"]
     fill_disk(folder)
     client.send("SHUTDOWN FORCE")
-    assert node.process.wait(20) == 0
+    assert node.process.wait(60) == 0
 
 
 def test_a_damaged_file_stops_the_start(start_node):

@@ -5,6 +5,7 @@ import ctypes
 import os
 import pathlib
 import subprocess
+import time
 
 import pytest
 
@@ -126,7 +127,7 @@ def test_other_agents_use_the_announced_address(group):
     group.settle()
     [peer] = listener.members("SENTINELS")
     assert (peer["ip"], peer["port"]) == ("127.0.0.2", str(speaker.port))
-    assert b"laddr=127.0.0.2:" in speaker("CLIENT", "LIST")
+    wait_until(lambda: b"laddr=127.0.0.2:" in speaker("CLIENT", "LIST"), "the other's link")
     assert speaker("SENTINEL", "CONFIG", "SET", "announce-ip", "a,b").startswith("ERR Invalid")
 
 
@@ -145,7 +146,7 @@ def test_an_epoch_that_could_not_be_saved_is_ignored(group):
 
 @pytest.mark.parametrize("period_ms", [0, 100])
 def test_a_restarted_primary_may_load_only_for_its_period(group, period_ms):
-    node = group.add_node(stock=True, key_load_delay=1000, rdbcompression="no",
+    node = group.add_node(stock=True, key_load_delay=100_000, rdbcompression="no",
                           loading_process_events_interval_bytes=1024)
     assert ask(node, "DEBUG", "POPULATE", 1500, "k", 1024) == ask(node, "SAVE") == "OK"
     group.down_after_ms = 60000
@@ -153,7 +154,15 @@ def test_a_restarted_primary_may_load_only_for_its_period(group, period_ms):
     agent = group.add_agent()
     wait_until(lambda: agent.state()["runid"])
     node.kill()
-    node.start()
+    node.spawn()
+    agent.await_event("+reboot")
+    if period_ms:
+        agent.await_event("+sdown")
+    else:
+        time.sleep(0.5)
+    assert ask(node, "PING").startswith("LOADING")
+    assert ask(node, "CONFIG", "SET", "key-load-delay", 0) == "OK"
+    wait_until(lambda: ask(node, "PING") == "PONG", "the load to end")
     expected = ["+reboot", "+sdown", "-sdown"] if period_ms else ["+reboot"]
     wait_until(lambda: agent.event_names()[1:] == expected, f"the events {expected}")
 

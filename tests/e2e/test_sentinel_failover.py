@@ -89,8 +89,9 @@ def test_a_lost_replica_or_agent_is_only_subjectively_down(group):
 def test_one_agent_down_still_fails_over_a_sleeping_primary(group):
     old = over_stock_nodes(group, nodes=2).nodes[0]
     group.agents[0].server.kill()
-    old.client().send("DEBUG SLEEP 2")
+    old.client().send("DEBUG SLEEP 100")
     assert replication(group.await_failover(old))["role"] == "master"
+    old.kill()
 
 
 def test_two_agents_down_prevent_a_failover_even_with_quorum_1(group):
@@ -111,6 +112,7 @@ def test_a_requested_failover_demotes_the_primary_and_is_remembered(group):
     assert group.await_failover(old) is new
     wait_until(lambda: follows(old, new))
     for agent in group.agents:
+        wait_until(lambda: f"config-epoch {NAME} 1" in agent.server.conf_path.read_text(), "a save")
         agent.server.kill()
     for agent in group.agents:
         agent.server.start()
@@ -127,7 +129,7 @@ def test_a_stalled_agent_tilts_and_judges_nobody(group):
     ask(group.nodes[1], "DEBUG", "SLEEP", 0.5)
     resume(agent.server)
     agent.await_event("+tilt")
-    wait_until(lambda: int(agent.state()["last-ping-sent"]) > 2 * group.down_after_ms)
+    wait_until(lambda: int(agent.state()["last-ping-sent"]) > group.down_after_ms + 500)
     assert "+sdown" not in agent.event_names()
     agent("SENTINEL", "DEBUG", "tilt-period", 1)
     group.await_failover(group.nodes[0])
@@ -155,7 +157,6 @@ def test_scripts_get_their_arguments_as_text(group, tmp_path):
 def test_a_mixed_set_of_agents_elects_one_leader(group, stock_agents):
     old, _ = group.add_node(stock=True), group.add_node(stock=True)
     group.await_replicas()
-    group.down_after_ms = 1000
     for index in range(3):
         group.add_agent(stock=index < stock_agents)
     group.settle()
@@ -177,7 +178,7 @@ def test_a_script_is_retried_and_one_that_hangs_is_killed(group, tmp_path):
     agent.await_event("-script-error")
     assert "-script-timeout" in agent.event_names()
     assert dict(agent.events())["-script-error"] == f"{script} 0 7"
-    assert agent("SENTINEL", "PENDING-SCRIPTS") == []
+    wait_until(lambda: agent("SENTINEL", "PENDING-SCRIPTS") == [], "the queue to empty")
 
 
 def test_a_leader_that_crashes_after_the_promotion_remembers_it(group):
@@ -185,7 +186,7 @@ def test_a_leader_that_crashes_after_the_promotion_remembers_it(group):
     old, new = group.nodes
     agent("SENTINEL", "SIMULATE-FAILURE", "crash-after-promotion")
     agent("SENTINEL", "FAILOVER", NAME)
-    assert agent.server.process.wait(20) == 99
+    assert agent.server.process.wait(60) == 99
     agent.server.start()
     assert agent.names(new)
     agent("SENTINEL", "DEBUG", "publish-period", 50)

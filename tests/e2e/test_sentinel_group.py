@@ -1,31 +1,26 @@
 """Groups of Shrike nodes, as stock sentinels and real clients see them."""
 
 import contextlib
-import os
 import select
-import shutil
 import subprocess
 
 import pytest
 import redis as redis_py
 
-from groups import NAME, ask, follows, pause
+from groups import NAME, ask, await_set, follows, pause
 from resp import Client
-from servers import BUILD, ROOT
+from run_script import run_script
+from servers import ROOT
 from test_sentinel_failover import LEADER_EVENTS, is_subsequence, leaders
-from waiting import wait_until
+from waiting import PATIENCE_SECONDS, STALL_MS, wait_until
 
 
 def embedded(group, **settings):
     for _ in range(3):
         group.add_node(agent=True, **settings)
     primary = group.settle().nodes[0]
-
-    def set_is_whole():
-        info = ask(primary, "INFO", "replication") or b""
-        return b"in_sync_nodes:3" in info or b"failover_guarantee:none" in info
-
-    wait_until(set_is_whole, "the whole in-sync set")
+    if "replica-ack async" not in primary.conf_path.read_text():
+        await_set(primary, 3)
     return group
 
 
@@ -59,7 +54,7 @@ def test_redis_py_follows_a_crash_and_reads_from_replicas(group):
     assert wait_until(lambda: attempt(lambda: writer.append("n", "0"))) >= 2
     wait_until(lambda: len(attempt(lambda: reader.get("n")) or "") >= 2)
     new = group.await_failover(old)
-    [leader] = leaders(group)
+    [leader] = wait_until(lambda: leaders(group), "a leader in the logs")
     wait_until(lambda: is_subsequence(LEADER_EVENTS, leader.event_names()), "the leader's events")
     old.start()
     wait_until(lambda: follows(old, new) and old.agent.names(new), "the old primary to rejoin")
@@ -68,7 +63,7 @@ def test_redis_py_follows_a_crash_and_reads_from_replicas(group):
 def test_ioredis_follows_a_failover_and_reads_from_replicas(group):
     agent = embedded(group).agents[1]
     subprocess.run(["node", "ioredis_sentinel.js", agent.host, str(agent.port), NAME],
-                   cwd=ROOT / "tests/e2e/clients", check=True, timeout=30)
+                   cwd=ROOT / "tests/e2e/clients", check=True, timeout=PATIENCE_SECONDS)
     assert ask(group.await_failover(group.nodes[0]), "GET", "k") == b"after"
 
 
@@ -77,11 +72,12 @@ def test_a_planned_failover_is_announced_before_it_closes_clients(group):
     old = embedded(group).nodes[0]
     idle, blocked, listeners = old.client(), old.client(), []
     blocked.send("BLPOP queue 0")
+    wait_until(lambda: idle.info("clients")["blocked_clients"] == "1", "the client to block")
     for agent in group.agents:
         listeners.append(group.cleanup.enter_context(agent.connect()))
         assert Client(listeners[-1])("SUBSCRIBE +switch-master")[2] == 1
     assert group.agents[1]("SENTINEL", "FAILOVER", NAME) == "OK"
-    assert select.select([idle.socket, blocked.socket], [], [], 20)[0]
+    assert select.select([idle.socket, blocked.socket], [], [], PATIENCE_SECONDS)[0]
     assert select.select(listeners, [], [], 0)[0]
     assert idle.read_until_closed() == blocked.read_until_closed() == b""
 
@@ -124,7 +120,7 @@ def test_agents_learn_of_replicas_from_each_other_while_the_primary_is_down(grou
 def test_a_sleeping_primary_is_replaced(group):
     old = embedded(group).nodes[0]
     wait_until(lambda: ask(old, "SET", "k", "v") == "OK")
-    old.client().send("DEBUG SLEEP 2")
+    old.client().send("DEBUG", "SLEEP", (group.down_after_ms + 2 * STALL_MS) / 1000)
     new = group.await_failover(old)
     wait_until(lambda: follows(old, new))
 
@@ -134,7 +130,7 @@ def test_clients_carry_on_with_every_agent_down(group):
     for _ in range(3):
         group.add_agent()
     group.settle()
-    client = primary.client()
+    client = await_set(primary, 2).client()
     wait_until(lambda: client("SET n 0") == "OK")
     for agent in group.agents:
         pause(agent.server)
@@ -149,18 +145,12 @@ def test_the_group_examples_run(group, example):
     primary = embedded(group).nodes[0]
     wait_until(lambda: ask(primary, "SET", "k", "v") == "OK")
     assert all(agent.names(primary) for agent in group.agents)
-    assert primary.agent("SENTINEL", "LOSSLESS") == [NAME.encode()] * ("async" not in example)
+    lossless = [NAME.encode()] * ("async" not in example)
+    wait_until(lambda: primary.agent("SENTINEL", "LOSSLESS") == lossless, "the agent's verdict")
 
 
-def test_the_run_script_starts_a_group(lab, tmp_path, cleanup):
-    """The lab's namespace has every port free. A copy of the script finds the build done."""
-    for folder in ("scripts", "configs"):
-        shutil.copytree(ROOT / folder, tmp_path / folder)
-    (tmp_path / "scripts/build").write_text("#!/bin/sh\n")
-    script = subprocess.Popen([tmp_path / "scripts/run", "--sentinel-group", "7000"],
-                              env={**os.environ, "SHRIKE_BUILD": str(BUILD)})
-    cleanup.callback(script.wait)
-    cleanup.callback(script.terminate)
-    sentinel = redis_py.Sentinel([("127.0.0.1", 27001)], min_other_sentinels=2)
+def test_the_run_script_starts_a_group(cleanup, free_port):
+    cleanup.enter_context(run_script("--sentinel-group", port := free_port(3)))
+    sentinel = redis_py.Sentinel([("127.0.0.1", port + 20001)], min_other_sentinels=2)
     wait_until(lambda: attempt(lambda: sentinel.master_for(NAME).set("k", "v")))
     wait_until(lambda: len(sentinel.discover_slaves(NAME)) == 2)

@@ -73,7 +73,6 @@ def test_a_group_moves_to_shrike_and_back_and_loses_no_write(group):
         seen = len(counts)
         wait_until(lambda: len(counts) > seen + 10, "writes")
 
-    group.down_after_ms = 2000
     group.lines = f"sentinel parallel-syncs {NAME} 9\n"
     group.add_node(stock=True)
     group.add_node(stock=True)

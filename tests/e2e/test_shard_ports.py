@@ -8,6 +8,7 @@ from redis.cluster import RedisCluster
 from clusters import SLOT_COUNT, Listed, do, slot_of
 from resp import Client, Error, as_dict
 from servers import VARIANTS, Node
+from waiting import wait_until
 
 KEYS = [f"key:{i}".encode() for i in range(400)]
 
@@ -108,8 +109,9 @@ def test_redirections_name_the_endpoints_that_are_listed(cluster, free_port, cle
     cluster.replicate(replica, second)
     cluster.settle()
     client = shard_clients(first, cleanup)[0]
+    wait_until(lambda: len(endpoints(client)) == 13, "gossip to bring the shard ports")
     shown = endpoints(client)
-    assert len(shown) == 13 and plain.port in shown
+    assert plain.port in shown
     for lcore, there in enumerate(shard_clients(second, cleanup)):
         port = second.settings["shard-first-port"] + lcore
         assert there("CLUSTER MYID").decode() == shown[port].id

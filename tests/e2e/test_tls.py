@@ -159,7 +159,7 @@ def test_output_limits_apply(start_node, variant, identity):
     client, subscriber = node.client(), node.client()
     subscriber("SUBSCRIBE news")
     assert 0 in (client("PUBLISH", "news", b"x" * 100000) for _ in range(300))
-    assert client.info("stats")["client_output_buffer_limit_disconnections"] == "1"
+    wait_until(lambda: client.info("stats")["client_output_buffer_limit_disconnections"] == "1")
 
 
 def test_a_long_script_keeps_its_arguments_while_others_are_answered(start_node, identity):
@@ -188,7 +188,7 @@ def test_bad_bytes_end_only_their_own_connection(start_node, variant, identity, 
     with pytest.raises(ssl.SSLError, match="bad record mac"):
         engine.read_to_farewell()
     wait_until(lambda: client("KEYS *") == [b"whole"])
-    assert (count(client, "handshakes_failed"), count(client, "record_errors")) == (1, 1)
+    wait_until(lambda: count(client, "handshakes_failed") == count(client, "record_errors") == 1)
     wait_until(lambda: "TLS handshake with" in node.log())
 
 
@@ -202,11 +202,11 @@ def test_an_unfinished_handshake_times_out(start_node, variant, identity, cleanu
     for connection in silent, stalled:
         with Client(connection) as waiting:
             waiting.read_until_closed()
-    assert count(client, "handshakes_timed_out") == 2
+    wait_until(lambda: count(client, "handshakes_timed_out") == 2)
 
 
 def test_silent_connections_are_bounded_and_keep_nobody_out(start_node, identity, cleanup):
-    node = start_node(tls=identity, maxclients=20)
+    node = start_node(tls=identity, maxclients=20, tls_handshake_timeout=60000)
     for _ in range(100):
         dial(node, cleanup)
     client = node.client()

@@ -8,7 +8,7 @@ import pytest
 
 from certificates import Identity, secure
 from clusters import do
-from groups import ask, follows, pause, replication, resume
+from groups import ask, await_set, follows, pause, replication, resume
 from resp import Client
 from servers import VARIANTS
 from waiting import wait_until
@@ -80,7 +80,7 @@ def test_embedded_agents_fail_over(group, identity):
     primary, *_ = [group.add_node(agent=True, tls=identity) for _ in range(3)]
     group.settle()
     assert "restart" in ask(primary, "CONFIG SET tls-replication no")
-    wait_until(lambda: replication(primary)["in_sync_nodes"] == "3")
+    await_set(primary, 3)
     wait_until(lambda: ask(primary, "SET k v") == "OK")
     primary.kill()
     promoted = group.await_failover(primary)
