@@ -190,6 +190,8 @@ static const char *read_node(struct topology *topology, struct span id, struct s
 
 	if (!peer)
 		return "node id";
+	if (peer->failed_ms) /* which reading a node's flags sets */
+		return "node id: an earlier line has it too";
 	if (!read_address(&peer->node, take_word(&rest), topology->options.tls))
 		return "address";
 	if (!read_flags(topology, peer, take_word(&rest)))
