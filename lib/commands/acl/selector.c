@@ -91,9 +91,8 @@ static const char *add_keys(struct selector *selector, struct span rule)
 
 	if (selector->all_keys)
 		return "Adding a pattern after the * pattern (or the 'allkeys' flag) is not valid "
-		       "and "
-		       "does not have any effect. Try 'resetkeys' to start with an empty list of "
-		       "patterns";
+		       "and does not have any effect. Try 'resetkeys' to start with an empty "
+		       "list of patterns";
 	while (rule.data[at] != '~' && ++at < rule.len && rule.data[at] != '~') {
 		char letter = ascii_lower(rule.data[at]);
 		uint32_t permission = letter == 'r' ? MAY_READ : letter == 'w' ? MAY_WRITE : 0;
@@ -111,10 +110,8 @@ static const char *add_channels(struct selector *selector, struct span pattern)
 {
 	if (selector->all_channels)
 		return "Adding a pattern after the * pattern (or the 'allchannels' flag) is not "
-		       "valid "
-		       "and does not have any effect. Try 'resetchannels' to start with an empty "
-		       "list "
-		       "of channels";
+		       "valid and does not have any effect. Try 'resetchannels' to start with an "
+		       "empty list of channels";
 	return add_pattern(&selector->channels, pattern, 0);
 }
 

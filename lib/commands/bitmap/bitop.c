@@ -37,19 +37,13 @@ static void store_result(struct call *call, enum bit_operator operation, const s
 {
 	struct key destination, result = { 0 };
 
+	if (!string_check_room(call, NULL, len))
+		return;
 	call_open(call, &destination, 2, TYPE_ANY, OPEN_WRITE);
-
-	enum type old_type = key_type(&destination);
-
-	if (len) {
+	if (len)
 		bits_combine(key_new_string(&result, len, EXPIRY_NONE), len, operation, sources,
 			     count);
-		key_move(&destination, &result);
-		call_notify_replaced(call, &destination, old_type);
-		call_changed(call, &destination, EVENT_STRING, "set");
-	} else if (destination.entry) {
-		call_delete(call, &destination);
-	}
+	call_store(call, &destination, &result, EVENT_STRING, "set");
 	reply_integer(call, len);
 }
 

@@ -42,14 +42,17 @@ static ALWAYS_INLINE void combine_strip(char *to, size_t at, size_t len,
 	const char *repeated = zeroes; /* the bits that several of the others have */
 	_Alignas(CACHE_LINE_BYTES) char room[STRIP_BYTES];
 
-	for (size_t i = 2; i < count; i++, others = to) {
+	for (size_t i = 2; i < count; i++) {
 		const char *next = strip_of(sources[i], at);
 
+		if (next == zeroes && (operation != BITS_AND || others == zeroes))
+			continue;
 		if (operation == BITS_ONE) {
 			PASS(room, others, next, len, repeated[byte] | (a & b));
 			repeated = room;
 		}
 		fold(to, others, next, len, operation);
+		others = to;
 	}
 	if (operation == BITS_NOT)
 		PASS(to, first, first, len, ~(a | b));

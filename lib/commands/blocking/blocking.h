@@ -16,6 +16,9 @@
 bool blocking_timeout_seconds(struct call *call, uint32_t argument, int64_t *timeout_ms);
 bool blocking_timeout_ms(struct call *call, uint32_t argument, int64_t *timeout_ms);
 
+/* The monotonic time at which such a timeout ends. */
+uint64_t blocking_deadline_ns(int64_t timeout_ms);
+
 struct blocking_request {
 	uint32_t first_key, key_count; /* adjacent arguments */
 	enum type type;		       /* a change that leaves another type wakes nobody */

@@ -43,6 +43,11 @@ bool blocking_timeout_ms(struct call *call, uint32_t argument, int64_t *timeout_
 	       check_timeout(call, *timeout_ms);
 }
 
+uint64_t blocking_deadline_ns(int64_t timeout_ms)
+{
+	return clock_monotonic_ns() + MIN((uint64_t)timeout_ms, INT64_MAX / NS_PER_MS) * NS_PER_MS;
+}
+
 static size_t timer_count(const struct buffer *timers)
 {
 	return timers->len / sizeof(struct waiter *);

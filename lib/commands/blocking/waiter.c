@@ -172,13 +172,6 @@ static struct waiter *allocate(const struct span *argv, uint32_t argc, uint32_t 
 	return waiter;
 }
 
-static uint64_t deadline_after(int64_t timeout_ms)
-{
-	if (timeout_ms == BLOCKING_FOREVER)
-		return 0;
-	return clock_monotonic_ns() + MIN((uint64_t)timeout_ms, INT64_MAX / NS_PER_MS) * NS_PER_MS;
-}
-
 static void register_key(struct call *call, struct waiter *waiter, struct span name)
 {
 	struct subject *subject = registry_open(blocking_registry(call), call, name);
@@ -226,7 +219,9 @@ static void block(struct call *call, const struct blocking_request *request)
 	waiter->first_key = request->first_key;
 	waiter->key_count = request->key_count;
 	waiter->spreads = has_several_slots(waiter);
-	waiter->deadline_ns = deadline_after(request->timeout_ms);
+	waiter->deadline_ns = request->timeout_ms == BLOCKING_FOREVER
+				      ? 0
+				      : blocking_deadline_ns(request->timeout_ms);
 	waiter->command = call->command;
 	waiter->home = call->worker;
 	waiter->tracker = tracker_for_reads(call);

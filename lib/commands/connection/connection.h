@@ -16,6 +16,9 @@ extern const struct command pause_commands[];
 bool client_check_name(struct call *call, struct span name);
 void client_set_name(struct session *session, struct span name);
 
+/* Appends one of its two addresses, as CLIENT LIST shows it. */
+void client_append_address(const struct session *session, const struct address *address,
+			   struct buffer *out);
 /* Appends the session's line of CLIENT LIST, without the line break. On its own lcore. */
 void client_describe(const struct session *session, struct buffer *out);
 

@@ -20,7 +20,7 @@ struct filter {
 	const struct session *spared;
 };
 
-static void append_address(const struct session *session, const struct address *address,
+void client_append_address(const struct session *session, const struct address *address,
 			   struct buffer *out)
 {
 	char text[ADDRESS_TEXT_MAX];
@@ -101,9 +101,9 @@ void client_describe(const struct session *session, struct buffer *out)
 	const struct session_facts *facts = &session->facts;
 
 	buffer_printf(out, "id=%" PRIu64 " addr=", session->id);
-	append_address(session, &session->stream->peer, out);
+	client_append_address(session, &session->stream->peer, out);
 	buffer_printf(out, " laddr=");
-	append_address(session, &session->stream->local, out);
+	client_append_address(session, &session->stream->local, out);
 	buffer_printf(out,
 		      " fd=%d name=%s age=%" PRId64 " idle=%" PRId64 " flags=", session->stream->fd,
 		      or_else(facts->name, ""), seconds_since(session->created_ns),
@@ -134,7 +134,7 @@ static bool address_matches(const struct session *session, const struct address 
 
 	if (!wanted.data)
 		return true;
-	append_address(session, address, &text);
+	client_append_address(session, address, &text);
 
 	bool equal = span_equal(buffer_span(&text), wanted);
 

@@ -2,6 +2,7 @@
  * CLIENT PAUSE. A request that may not run is left in its session's input, and the session is
  * suspended. Whenever the pause changes or runs out, each lcore offers its requests again.
  */
+#include "commands/blocking/blocking.h"
 #include "commands/connection/connection.h"
 
 static struct pause *pause_of(const struct node *node)
@@ -113,33 +114,19 @@ void pause_hold_writes(struct node *node, bool on)
 		schedule_upkeep(node, 0);
 }
 
-static bool read_end(struct call *call, uint64_t *until_ns)
-{
-	int64_t timeout_ms;
-
-	if (!integer_parse(call->argv[2], &timeout_ms))
-		reply_error(call, "ERR timeout is not an integer or out of range");
-	else if (timeout_ms < 0)
-		reply_error(call, "ERR timeout is negative");
-	else if (timeout_ms > INT64_MAX - call->now_ms)
-		reply_error(call, "ERR timeout is out of range");
-	else
-		*until_ns = clock_monotonic_ns() +
-			    MIN((uint64_t)timeout_ms, INT64_MAX / NS_PER_MS) * NS_PER_MS;
-	return !call_failed(call);
-}
-
 static void client_pause(struct call *call)
 {
 	struct pause *pause = pause_of(call->node);
 	bool all = call->argc == 3 || argument_is(call, 3, "all");
-	uint64_t until_ns = 0;
+	int64_t timeout_ms;
 
 	if (call->argc > 4) {
 		reply_subcommand_error(call);
 	} else if (!all && !argument_is(call, 3, "write")) {
 		reply_error(call, "ERR CLIENT PAUSE mode must be WRITE or ALL");
-	} else if (read_end(call, &until_ns)) {
+	} else if (blocking_timeout_ms(call, 2, &timeout_ms)) {
+		uint64_t until_ns = blocking_deadline_ns(timeout_ms);
+
 		/* A later pause never shortens or loosens an earlier one. */
 		if (all)
 			pause->all_until_ns = MAX(pause->all_until_ns, until_ns);

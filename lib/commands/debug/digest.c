@@ -10,8 +10,6 @@
 
 #include "commands/debug/debug.h"
 
-#define RECORDS_BETWEEN_POLLS 1024
-
 typedef unsigned __int128 digest;
 
 struct summing {
@@ -43,8 +41,7 @@ static void add_record(void *context, const struct span *fields, size_t count)
 	for (size_t i = 0; i < count; i++)
 		record = chain(record, hash_of(fields[i].data, fields[i].len));
 	summing->sum = summing->ordered ? chain(summing->sum, record) : summing->sum + record;
-	if (++summing->records % RECORDS_BETWEEN_POLLS == 0)
-		call_keep_alive(summing->call);
+	call_keep_alive_at(summing->call, summing->records++);
 }
 
 static digest digest_value(struct summing *summing, const struct entry *entry)

@@ -28,17 +28,13 @@ static bool removes(const struct call *call, int64_t expiry_ms)
 static enum outcome judge(const struct call *call, const struct field_options *options,
 			  int64_t old_ms)
 {
-	unsigned conditions = options->conditions;
 	int64_t new_ms = options->expiry_ms;
 
 	if (new_ms == EXPIRY_KEEP)
 		return OUTCOME_REFUSED;
 	if (new_ms == EXPIRY_NONE)
 		return old_ms == EXPIRY_NONE ? OUTCOME_PERMANENT : OUTCOME_CHANGED;
-	if (old_ms == EXPIRY_NONE
-		    ? conditions & (IF_EXPIRING | IF_LATER)
-		    : conditions & IF_PERMANENT || (conditions & IF_LATER && new_ms <= old_ms) ||
-			      (conditions & IF_SOONER && new_ms >= old_ms))
+	if (!expiry_conditions_hold(options->conditions, old_ms, new_ms))
 		return OUTCOME_REFUSED;
 	return removes(call, new_ms) ? OUTCOME_REMOVED : OUTCOME_CHANGED;
 }

@@ -78,8 +78,6 @@ static bool read_list(struct call *call, uint32_t *index, const char *bad_count,
 
 static bool read_expire_option(struct call *call, uint32_t *index, struct field_options *options)
 {
-	static const char *const conditions[] = { "nx", "xx", "gt", "lt" };
-
 	if (argument_is(call, *index, "fields")) {
 		if (options->names.count)
 			return refuse(call, ERROR_FIELDS_TWICE);
@@ -91,11 +89,11 @@ static bool read_expire_option(struct call *call, uint32_t *index, struct field_
 				 &options->names);
 	}
 
-	int condition = word_index(call, *index, conditions, COUNT_OF(conditions));
+	unsigned condition = expiry_condition_named(call->argv[*index]);
 
-	if (condition < 0)
+	if (!condition)
 		return refuse_unknown(call, *index);
-	options->conditions |= IF_PERMANENT << condition;
+	options->conditions |= condition;
 	return true;
 }
 

@@ -3,11 +3,8 @@
 
 #include "commands/hash/family.h"
 
+/* Beyond enum expiry_condition. */
 enum field_condition {
-	IF_PERMANENT = 1 << 0,
-	IF_EXPIRING = 1 << 1,
-	IF_LATER = 1 << 2,
-	IF_SOONER = 1 << 3,
 	IF_NONE_EXISTS = 1 << 4,
 	IF_ALL_EXIST = 1 << 5,
 };

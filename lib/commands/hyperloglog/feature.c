@@ -39,6 +39,7 @@ static bool gather(struct call *call, struct hll_registers *registers, bool *den
 
 		if (!hll_open(call, &key, i, OPEN_READ))
 			return false;
+		call_keep_alive_at(call, i);
 		if (!key.entry)
 			continue;
 		*dense |= hll_is_dense(entry_value(key.entry));

@@ -1,13 +1,6 @@
 /* Setting, reading and removing a key's expiry time. */
 #include "commands/key/key.h"
 
-enum condition {
-	IF_PERMANENT = 1 << 0,
-	IF_EXPIRING = 1 << 1,
-	IF_LATER = 1 << 2,
-	IF_SOONER = 1 << 3,
-};
-
 bool argument_expiry(struct call *call, uint32_t index, unsigned form, int64_t least,
 		     int64_t *expiry_ms)
 {
@@ -46,12 +39,13 @@ void call_expire(struct call *call, struct key *key, int64_t expiry_ms)
 		call_delete(call, key);
 		return;
 	}
-	key_set_expiry(key, expiry_ms);
+	/* A replay may bring a time of zero or less, which would mean none. */
+	key_set_expiry(key, MAX(expiry_ms, 1));
 	call_changed(call, key, EVENT_GENERIC, "expire");
 	CALL_EFFECT(call, SPAN("PEXPIREAT"), key->name, integer_text(text, expiry_ms));
 }
 
-static unsigned condition_named(struct span name)
+unsigned expiry_condition_named(struct span name)
 {
 	static const char *const names[] = { "nx", "xx", "gt", "lt" };
 
@@ -65,7 +59,7 @@ static bool read_conditions(struct call *call, unsigned *conditions)
 {
 	*conditions = 0;
 	for (uint32_t i = 3; i < call->argc; i++) {
-		unsigned condition = condition_named(call->argv[i]);
+		unsigned condition = expiry_condition_named(call->argv[i]);
 
 		if (!condition) {
 			reply_error(call, "ERR Unsupported option %.*s",
@@ -82,17 +76,6 @@ static bool read_conditions(struct call *call, unsigned *conditions)
 	return !call_failed(call);
 }
 
-/* Every time is sooner than never. */
-static unsigned conditions_met(const struct entry *entry, int64_t expiry_ms)
-{
-	int64_t current_ms = entry_expiry_ms(entry);
-
-	if (!entry->expires)
-		return IF_PERMANENT | IF_SOONER;
-	return IF_EXPIRING | (expiry_ms > current_ms ? IF_LATER : 0) |
-	       (expiry_ms < current_ms ? IF_SOONER : 0);
-}
-
 static void set_expiry(struct call *call, unsigned form)
 {
 	unsigned conditions;
@@ -104,7 +87,8 @@ static void set_expiry(struct call *call, unsigned form)
 		return;
 	call_open(call, &key, 1, TYPE_ANY, OPEN_WRITE);
 
-	bool applies = key.entry && !(conditions & ~conditions_met(key.entry, expiry_ms));
+	bool applies = key.entry &&
+		       expiry_conditions_hold(conditions, entry_expiry_ms(key.entry), expiry_ms);
 
 	if (applies)
 		call_expire(call, &key, expiry_ms);

@@ -3,6 +3,20 @@
 
 #define ERROR_SAME_KEY "ERR source and destination objects are the same"
 
+void call_store(struct call *call, struct key *key, struct key *result, enum event_class class,
+		const char *event)
+{
+	enum type old_type = key_type(key);
+
+	if (result->entry) {
+		key_move(key, result);
+		call_notify_replaced(call, key, old_type);
+		call_changed(call, key, class, event);
+	} else if (key->entry) {
+		call_delete(call, key);
+	}
+}
+
 /* The destination's `new` event comes before the others, even if it had a value. */
 static void announce_arrival(struct call *call, struct key *to)
 {

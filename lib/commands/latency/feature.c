@@ -252,7 +252,6 @@ static void latency_histogram(struct call *call)
 	     row++) {
 		if (call->argc > 2 && !named[row->id] && !(row->parent && named[row->parent->id]))
 			continue;
-		memset(latency_ns, 0, sizeof(*latency_ns));
 		if (!server_command_latency(call->node, row, latency_ns))
 			continue;
 		reply_text(call, row->name);

@@ -77,12 +77,9 @@ static void add_arguments(const struct slowlog *log, const struct call *call,
 static void add_client(const struct session *session, struct buffer *texts)
 {
 	struct buffer address = { 0 };
-	char text[ADDRESS_TEXT_MAX];
 
-	if (session && session->stream->local.family == ADDRESS_UNIX)
-		buffer_printf(&address, "%s:0", session->worker->node->identity.unix_socket);
-	else if (session)
-		buffer_printf(&address, "%s", address_format(&session->stream->peer, text));
+	if (session)
+		client_append_address(session, &session->stream->peer, &address);
 	add_text(texts, buffer_span(&address), 0, NULL);
 	add_text(texts, span_of(session && session->facts.name ? session->facts.name : ""), 0,
 		 NULL);

@@ -4,8 +4,6 @@
 #include "commands/commands.h"
 #include "types/zset/draft.h"
 
-#define ZSET_STEPS_PER_PULSE 1024
-
 #define ZSET_READ_KEY KEY_AT(1, KEY_RO | KEY_ACCESS)
 #define ZSET_DESTINATION_KEY KEY_AT(1, KEY_OW | KEY_UPDATE)
 

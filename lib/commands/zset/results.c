@@ -33,16 +33,9 @@ void zset_store(struct call *call, uint32_t argument, struct zset_draft *draft, 
 
 	reply_integer(call, (int64_t)zset_draft_length(draft));
 	call_open(call, &destination, argument, TYPE_ANY, OPEN_WRITE);
-	if (zset_draft_length(draft)) {
-		enum type old_type = key_type(&destination);
-
+	if (zset_draft_length(draft))
 		zset_draft_finish(draft, &result, zset_limits(call));
-		key_move(&destination, &result);
-		call_notify_replaced(call, &destination, old_type);
-		call_changed(call, &destination, EVENT_ZSET, event);
-	} else if (destination.entry) {
-		call_delete(call, &destination);
-	}
+	call_store(call, &destination, &result, EVENT_ZSET, event);
 }
 
 void zset_drop(struct call *call, struct key *key, size_t first, size_t count, const char *event)
@@ -50,9 +43,9 @@ void zset_drop(struct call *call, struct key *key, size_t first, size_t count, c
 	bool all = count == zset_length(key->entry);
 
 	if (!all) {
-		for (; count > ZSET_STEPS_PER_PULSE; count -= ZSET_STEPS_PER_PULSE) {
-			zset_remove_range(key, first, ZSET_STEPS_PER_PULSE);
-			zset_pulse(call);
+		for (; count > KEEP_ALIVE_STEPS; count -= KEEP_ALIVE_STEPS) {
+			zset_remove_range(key, first, KEEP_ALIVE_STEPS);
+			call_keep_alive(call);
 		}
 		zset_remove_range(key, first, count);
 	}
