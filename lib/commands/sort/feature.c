@@ -1,4 +1,4 @@
-/* SORT: copies a collection's elements out, weighs and orders them, and replies or stores. */
+/* SORT: lists a collection's elements, weighs and orders them, and replies or stores. */
 #include "commands/key/key.h"
 #include "commands/list/family.h"
 #include "commands/sort/order.h"
@@ -7,72 +7,80 @@
 #include "types/zset/zset.h"
 
 #define EFFECT_ELEMENTS_MAX 128
-#define TEXT_BYTES_GUESS 16
-#define PREFETCH_DISTANCE ((size_t)16)
+#define LARGE_VALUE_BYTES KIB
 
+/* An item is an element's position in the collection, which stays as it is until the end. */
 struct sorting {
 	struct call *call;
 	struct sort_request request;
-	struct buffer texts, weights;
-	struct element *elements;
-	struct ranked *places;
-	size_t count, weighed;
-	size_t first, end; /* the places that LIMIT leaves */
+	struct members layout; /* how to read an item, unless it is of a large sorted set */
+	bool of_large_zset;
+	struct ordering order;
+	struct weighed *weighed; /* with both BY and ALPHA */
+	size_t weights;		 /* how many have been found so far */
+	bool has_bad_number;
 	struct key result; /* for STORE */
 };
 
-static struct extent keep(struct buffer *buffer, struct span text)
-{
-	struct extent extent = { buffer->len, text.len };
+struct weighed {
+	const void *item;
+	struct span weight;
+	char digits[INTEGER_TEXT_MAX];
+};
 
-	buffer_append(buffer, text);
-	return extent;
+static struct span text_of(const void *context, const void *item, char digits[INTEGER_TEXT_MAX])
+{
+	const struct sorting *sorting = context;
+
+	return sorting->of_large_zset ? zset_member_name(item)
+				      : members_name(&sorting->layout, item, digits);
 }
 
-static ALWAYS_INLINE void add_element(struct sorting *sorting, struct span text)
+static struct span text_at(const struct sorting *sorting, size_t at, size_t end,
+			   char digits[INTEGER_TEXT_MAX])
 {
-	struct element *element = &sorting->elements[sorting->count];
-
-	element->text = element->weight = keep(&sorting->texts, text);
-	sorting->places[sorting->count++].element = element;
-	if (UNLIKELY(sorting->count % ELEMENTS_BETWEEN_POLLS == 0))
-		call_keep_alive(sorting->call);
+	return text_of(sorting, item_at(sorting->call, sorting->order.places, at, end), digits);
 }
 
-static void copy_list(struct sorting *sorting, const struct entry *entry, size_t skipped,
-		      size_t count, bool reverse)
+static ALWAYS_INLINE void add_item(struct sorting *sorting, size_t at, const void *item)
+{
+	sorting->order.places[at] = (struct ranked){ .item = item };
+	call_keep_alive_at(sorting->call, at);
+}
+
+static void list_list(struct sorting *sorting, const struct entry *entry, size_t skipped,
+		      bool reverse)
 {
 	enum list_end from = reverse ? LIST_RIGHT : LIST_LEFT;
 	struct list_iterator iterator;
-	char digits[INTEGER_TEXT_MAX];
 
 	list_iterate(&iterator, entry, from, skipped);
-	while (sorting->count < count)
-		add_element(sorting, pack_text(list_next(&iterator, from), digits));
+	for (size_t i = 0; i < sorting->order.count; i++)
+		add_item(sorting, i, list_next(&iterator, from));
 }
 
-static void copy_zset(struct sorting *sorting, const struct entry *entry, size_t skipped,
-		      size_t count, bool reverse)
+static void list_zset(struct sorting *sorting, const struct entry *entry, size_t skipped,
+		      bool reverse)
 {
+	size_t count = sorting->order.count;
 	struct zset_iterator iterator;
 
+	sorting->of_large_zset = !zset_is_packed(entry);
 	zset_iterate(&iterator, entry, reverse ? zset_length(entry) - skipped - count : skipped,
 		     count, reverse);
-	while (zset_next(&iterator))
-		add_element(sorting, zset_name(&iterator));
+	for (size_t i = 0; zset_next(&iterator); i++)
+		add_item(sorting, i, zset_mark(&iterator).member);
 }
 
-static void copy_set(struct sorting *sorting, const struct entry *entry, size_t skipped,
-		     size_t count)
+static void list_set_members(struct sorting *sorting, const struct entry *entry, size_t skipped)
 {
 	struct members_iterator iterator = members_iterate(members_of(entry));
-	char digits[INTEGER_TEXT_MAX];
 
+	sorting->layout = iterator.members;
 	for (; skipped; skipped--)
 		members_step(&iterator);
-	while (sorting->count < count)
-		add_element(sorting,
-			    members_name(&iterator.members, members_step(&iterator), digits));
+	for (size_t i = 0; i < sorting->order.count; i++)
+		add_item(sorting, i, members_step(&iterator));
 }
 
 static size_t length_of(const struct entry *entry)
@@ -82,60 +90,107 @@ static size_t length_of(const struct entry *entry)
 	return entry->type == TYPE_SET ? members_count(entry) : zset_length(entry);
 }
 
-/* When nothing is to be sorted, only the elements within LIMIT are copied. */
-static void copy_elements(struct sorting *sorting, const struct entry *entry)
+/* When nothing is to be sorted, only the elements within LIMIT are listed. */
+static void list_items(struct sorting *sorting, const struct entry *entry)
 {
 	const struct sort_request *request = &sorting->request;
-	size_t count = length_of(entry), skipped = 0;
+	struct ordering *order = &sorting->order;
+	size_t length = length_of(entry), skipped = 0;
 	bool reverse = request->unsorted && request->descending;
 
-	sorting->first = MIN((size_t)MAX(request->offset, 0), count);
-	sorting->end = request->count < 0 ? count : MIN(sorting->first + request->count, count);
+	order->count = length;
+	order->first = MIN((size_t)MAX(request->offset, 0), length);
+	order->end = request->count < 0 ? length : MIN(order->first + request->count, length);
 	if (request->unsorted) {
-		skipped = sorting->first;
-		sorting->first = 0;
-		sorting->end = count = sorting->end - skipped;
+		skipped = order->first;
+		order->first = 0;
+		order->end = order->count = order->end - skipped;
 	}
-	if (!count)
+	if (!order->count)
 		return;
-	sorting->elements = mem_alloc(count * (sizeof(struct element) + sizeof(struct ranked)));
-	sorting->places = (struct ranked *)(sorting->elements + count);
-	buffer_reserve(&sorting->texts, count * TEXT_BYTES_GUESS);
+	order->places = mem_alloc(order->count * sizeof(struct ranked));
+	sorting->layout.layout = LAYOUT_PACK;
 	if (entry->type == TYPE_LIST)
-		copy_list(sorting, entry, skipped, count, reverse);
+		list_list(sorting, entry, skipped, reverse);
 	else if (entry->type == TYPE_ZSET)
-		copy_zset(sorting, entry, skipped, count, reverse);
+		list_zset(sorting, entry, skipped, reverse);
 	else
-		copy_set(sorting, entry, skipped, count);
+		list_set_members(sorting, entry, skipped);
 }
 
-static void set_weight(void *context, const struct span *value)
+static void take_number(void *context, const struct span *value)
 {
 	struct sorting *sorting = context;
+	double number = 0;
 
-	sorting->elements[sorting->weighed++].weight =
-		value ? keep(&sorting->weights, *value) : NO_WEIGHT;
+	sorting->has_bad_number |= value && !real_parse(*value, &number);
+	sorting->order.places[sorting->weights++].rank = rank_of_number(number);
 }
 
+static void take_text(void *context, const struct span *value)
+{
+	struct sorting *sorting = context;
+	struct ranked *place = &sorting->order.places[sorting->weights];
+	struct weighed *weighed = &sorting->weighed[sorting->weights++];
+
+	weighed->item = place->item;
+	weighed->weight = value ? *value : (struct span){ 0 };
+	if (value && value->len <= sizeof(weighed->digits)) {
+		span_copy(weighed->digits, *value);
+		weighed->weight.data = weighed->digits;
+	}
+	place->item = weighed;
+}
+
+static struct span weight_of(const void *context UNUSED, const void *item,
+			     char digits[INTEGER_TEXT_MAX] UNUSED)
+{
+	return ((const struct weighed *)item)->weight;
+}
+
+/* Passes each element's weight to `take`: what BY names, or else its own text. */
+static ALWAYS_INLINE void weigh(struct sorting *sorting, lookup_fn *take)
+{
+	const struct pattern *by = &sorting->request.by;
+	char digits[INTEGER_TEXT_MAX];
+	struct lookups lookups;
+
+	lookups_begin(&lookups, sorting->call, take, sorting);
+	for (size_t i = 0; i < sorting->order.count; i++) {
+		struct span text = text_at(sorting, i, sorting->order.count, digits);
+
+		if (by->kind == PATTERN_KEY)
+			lookups_add(&lookups, by, text);
+		else
+			take(sorting, &text);
+	}
+	lookups_end(&lookups);
+}
+
+/* Equal numbers go by their elements' text, and equal text stays as it was. */
 static bool put_in_order(struct sorting *sorting)
 {
 	const struct sort_request *request = &sorting->request;
-	const char *texts = sorting->texts.data;
-	struct ordering ordering = {
-		texts, texts, request->alphabetic, request->descending, sorting->first, sorting->end
-	};
+	struct ordering *order = &sorting->order;
 
-	if (request->by.kind == PATTERN_KEY) {
-		struct lookups lookups;
-
-		lookups_begin(&lookups, sorting->call, set_weight, sorting);
-		for (size_t i = 0; i < sorting->count; i++)
-			lookups_add(&lookups, &request->by,
-				    extent_in(texts, sorting->elements[i].text));
-		lookups_end(&lookups);
-		ordering.weights = sorting->weights.data;
+	order->descending = request->descending;
+	order->stable = request->alphabetic && request->by.kind == PATTERN_KEY;
+	order->text_of = order->stable ? weight_of : text_of;
+	order->context = sorting;
+	if (order->stable) {
+		sorting->weighed = mem_alloc(order->count * sizeof(struct weighed));
+		weigh(sorting, take_text);
 	}
-	return order_elements(sorting->call, sorting->places, sorting->count, &ordering);
+	if (request->alphabetic)
+		rank_texts(sorting->call, order);
+	else
+		weigh(sorting, take_number);
+	if (sorting->has_bad_number)
+		return false;
+	order_by_rank(sorting->call, order);
+	for (size_t i = order->first; order->stable && i < order->end; i++)
+		order->places[i].item = ((const struct weighed *)order->places[i].item)->item;
+	return true;
 }
 
 static void output(void *context, const struct span *value)
@@ -145,21 +200,10 @@ static void output(void *context, const struct span *value)
 	if (sorting->request.store)
 		list_push(&sorting->result, LIST_RIGHT, value ? *value : SPAN(""),
 			  list_limit(sorting->call));
-	else if (value)
-		reply_bulk(sorting->call, *value);
-	else
+	else if (!value)
 		reply_null(sorting->call);
-}
-
-/* Once sorted, neighbours lie far apart: first an element is fetched, and later its text. */
-static void prefetch_after(const struct sorting *sorting, size_t place)
-{
-	const struct ranked *places = sorting->places + place;
-
-	if (place + 2 * PREFETCH_DISTANCE >= sorting->end)
-		return;
-	prefetch_line(places[2 * PREFETCH_DISTANCE].element);
-	prefetch_line(sorting->texts.data + places[PREFETCH_DISTANCE].element->text.at);
+	else if (value->len < LARGE_VALUE_BYTES || !reply_overflowed(sorting->call))
+		reply_bulk(sorting->call, *value);
 }
 
 static void output_all(struct sorting *sorting)
@@ -167,18 +211,17 @@ static void output_all(struct sorting *sorting)
 	struct call *call = sorting->call;
 	const struct pattern *gets = (const struct pattern *)sorting->request.gets.data;
 	size_t get_count = sorting->request.gets.len / sizeof(*gets);
+	const struct ordering *order = &sorting->order;
 	bool replying = !sorting->request.store;
+	char digits[INTEGER_TEXT_MAX];
 	struct lookups lookups;
 
 	if (replying)
-		reply_array(call, (sorting->end - sorting->first) * MAX(get_count, 1));
+		reply_array(call, (order->end - order->first) * MAX(get_count, 1));
 	lookups_begin(&lookups, call, output, sorting);
-	for (size_t i = sorting->first; i < sorting->end; i++) {
-		struct span text = extent_in(sorting->texts.data, sorting->places[i].element->text);
+	for (size_t i = order->first; i < order->end; i++) {
+		struct span text = text_at(sorting, i, order->end, digits);
 
-		prefetch_after(sorting, i);
-		if (UNLIKELY((i + 1) % ELEMENTS_BETWEEN_POLLS == 0))
-			call_keep_alive(call);
 		if (!get_count)
 			output(sorting, &text);
 		else if (replying && reply_overflowed(call))
@@ -197,8 +240,7 @@ static void give_effects(struct call *call, const struct key *key)
 	struct list_iterator iterator;
 
 	CALL_EFFECT(call, SPAN("DEL"), key->name);
-	if (key->entry)
-		list_iterate(&iterator, key->entry, LIST_LEFT, 0);
+	list_iterate(&iterator, key->entry, LIST_LEFT, 0);
 	for (size_t left = list_length(key->entry), count; left; left -= count) {
 		count = MIN(left, EFFECT_ELEMENTS_MAX);
 		for (size_t i = 0; i < count; i++)
@@ -214,17 +256,8 @@ static void store(struct sorting *sorting)
 
 	call_open(call, &key, sorting->request.store, TYPE_ANY, OPEN_WRITE);
 	reply_integer(call, list_length(sorting->result.entry));
-
-	enum type old_type = key_type(&key);
-
-	if (sorting->result.entry) {
-		key_move(&key, &sorting->result);
-		call_notify_replaced(call, &key, old_type);
-		call_changed(call, &key, EVENT_LIST, "sortstore");
-	} else if (key.entry) {
-		call_shrunk(call, &key, EVENT_LIST, NULL, true);
-	}
-	if (call_wants_effects(call) && call->flags & CALL_CHANGED && sorting->request.opens_keys)
+	call_store(call, &key, &sorting->result, EVENT_LIST, "sortstore");
+	if (call_wants_effects(call) && key.entry && sorting->request.opens_keys)
 		give_effects(call, &key);
 }
 
@@ -247,8 +280,8 @@ static void run(struct sorting *sorting)
 		request->by.kind = PATTERN_NOTHING;
 	}
 	if (entry)
-		copy_elements(sorting, entry);
-	if (!request->unsorted && !put_in_order(sorting)) {
+		list_items(sorting, entry);
+	if (entry && !request->unsorted && !put_in_order(sorting)) {
 		reply_error(call, "ERR One or more scores can't be converted into double");
 		return;
 	}
@@ -265,9 +298,8 @@ static void sort(struct call *call)
 	    (!sorting.request.opens_keys || call_enter_open_mode(call)))
 		run(&sorting);
 	buffer_free(&sorting.request.gets);
-	buffer_free(&sorting.texts);
-	buffer_free(&sorting.weights);
-	mem_free(sorting.elements);
+	mem_free(sorting.weighed);
+	mem_free(sorting.order.places);
 }
 
 #define CATEGORIES (ACL_SET | ACL_SORTEDSET | ACL_LIST | ACL_DANGEROUS)

@@ -9,51 +9,40 @@
 struct sorter {
 	struct call *call;
 	struct ordering ordering;
-	struct ranked *places, *spare;
+	size_t comparisons;
 };
 
-static bool has_weight(const struct element *element)
+uint64_t rank_of_number(double number)
 {
-	return element->weight.at != NO_WEIGHT.at;
+	number += 0.0; /* makes -0 equal to 0 */
+
+	uint64_t bits = load_u64(&number);
+
+	return bits & SIGN_BIT ? ~bits : bits | SIGN_BIT;
 }
 
-static struct span weight_of(const struct ordering *ordering, const struct element *element)
+static struct span text_at(struct call *call, const struct ordering *ordering, size_t at,
+			   char digits[INTEGER_TEXT_MAX])
 {
-	return has_weight(element) ? extent_in(ordering->weights, element->weight) : SPAN("");
+	return ordering->text_of(ordering->context,
+				 item_at(call, ordering->places, at, ordering->count), digits);
 }
 
-static bool rank_numbers(struct ranked *places, size_t count, const struct ordering *ordering)
+static size_t shared_prefix_len(struct call *call, const struct ordering *ordering)
 {
-	for (size_t i = 0; i < count; i++) {
-		const struct element *element = places[i].element;
-		double number = 0;
+	char first_digits[INTEGER_TEXT_MAX], digits[INTEGER_TEXT_MAX];
+	struct span prefix = { 0 };
+	size_t at = 0;
 
-		if (has_weight(element) && !real_parse(weight_of(ordering, element), &number))
-			return false;
-		number += 0.0; /* makes -0 equal to 0 */
-
-		uint64_t bits = load_u64(&number);
-
-		places[i].rank = bits & SIGN_BIT ? ~bits : bits | SIGN_BIT;
-	}
-	return true;
-}
-
-static size_t shared_prefix_len(const struct ranked *places, size_t count,
-				const struct ordering *ordering)
-{
-	struct span prefix = SPAN("");
-	size_t seen = 0;
-
-	for (size_t i = 0; i < count; i++) {
-		struct span weight = weight_of(ordering, places[i].element);
+	while (at < ordering->count && !prefix.data)
+		prefix = text_at(call, ordering, at++, first_digits);
+	while (at < ordering->count && prefix.len) {
+		struct span text = text_at(call, ordering, at++, digits);
 		size_t len = 0;
 
-		if (!has_weight(places[i].element))
+		if (!text.data || text.data == prefix.data)
 			continue;
-		if (seen++ == 0)
-			prefix = weight;
-		while (len < MIN(prefix.len, weight.len) && prefix.data[len] == weight.data[len])
+		while (len < MIN(prefix.len, text.len) && prefix.data[len] == text.data[len])
 			len++;
 		prefix.len = len;
 	}
@@ -61,42 +50,47 @@ static size_t shared_prefix_len(const struct ranked *places, size_t count,
 }
 
 /* By the first eight bytes that are not the same in all. */
-static void rank_texts(struct ranked *places, size_t count, const struct ordering *ordering)
+void rank_texts(struct call *call, const struct ordering *ordering)
 {
-	size_t skipped = shared_prefix_len(places, count, ordering);
+	size_t skipped = shared_prefix_len(call, ordering);
+	char digits[INTEGER_TEXT_MAX];
 
-	for (size_t i = 0; i < count; i++) {
-		struct span weight = weight_of(ordering, places[i].element);
+	for (size_t i = 0; i < ordering->count; i++) {
+		struct span text = text_at(call, ordering, i, digits);
 		uint64_t rank = 0;
 
-		for (size_t at = skipped; at < MIN(weight.len, skipped + sizeof(rank)); at++)
-			rank |= (uint64_t)(uint8_t)weight.data[at] << (56 - 8 * (at - skipped));
-		places[i].rank = rank;
+		for (size_t at = skipped; at < MIN(text.len, skipped + sizeof(rank)); at++)
+			rank |= (uint64_t)(uint8_t)text.data[at] << (56 - 8 * (at - skipped));
+		ordering->places[i].rank = rank;
 	}
+}
+
+static int compare_texts(struct span a, struct span b)
+{
+	if (!a.data || !b.data)
+		return !!a.data - !!b.data;
+	return a.data == b.data ? 0 : span_compare(a, b);
 }
 
 static int compare_tied(const void *left, const void *right, void *context)
 {
-	const struct ordering *ordering = context;
-	const struct element *a = ((const struct ranked *)left)->element;
-	const struct element *b = ((const struct ranked *)right)->element;
-	int order;
+	struct sorter *sorter = context;
+	const struct ordering *ordering = &sorter->ordering;
+	const void *a = ((const struct ranked *)left)->item;
+	const void *b = ((const struct ranked *)right)->item;
+	char a_digits[INTEGER_TEXT_MAX], b_digits[INTEGER_TEXT_MAX];
+	int order = compare_texts(ordering->text_of(ordering->context, a, a_digits),
+				  ordering->text_of(ordering->context, b, b_digits));
 
-	if (!ordering->alphabetic)
-		order = span_compare(extent_in(ordering->texts, a->text),
-				     extent_in(ordering->texts, b->text));
-	else if (has_weight(a) != has_weight(b))
-		order = has_weight(a) - has_weight(b);
-	else
-		order = span_compare(weight_of(ordering, a), weight_of(ordering, b));
+	call_keep_alive_at(sorter->call, sorter->comparisons++);
 	if (!order)
-		return (a > b) - (a < b);
+		return ordering->stable ? (a > b) - (a < b) : 0;
 	return (order > 0) == ordering->descending ? -1 : 1;
 }
 
 static void sort_by_insertion(struct sorter *sorter, size_t first, size_t end)
 {
-	struct ranked *places = sorter->places;
+	struct ranked *places = sorter->ordering.places;
 
 	for (size_t i = first + 1; i < end; i++) {
 		struct ranked moving = places[i];
@@ -104,7 +98,7 @@ static void sort_by_insertion(struct sorter *sorter, size_t first, size_t end)
 
 		for (; at > first && places[at - 1].rank >= moving.rank; at--) {
 			if (places[at - 1].rank == moving.rank &&
-			    compare_tied(&places[at - 1], &moving, &sorter->ordering) < 0)
+			    compare_tied(&places[at - 1], &moving, sorter) <= 0)
 				break;
 			places[at] = places[at - 1];
 		}
@@ -112,58 +106,90 @@ static void sort_by_insertion(struct sorter *sorter, size_t first, size_t end)
 	}
 }
 
-/* Each level settles DIGIT_BITS of the ranks, which bounds the depth. */
+/* Ties are often copies of one element, which one pass finds to be in order. */
+static void sort_ties(struct sorter *sorter, size_t first, size_t end)
+{
+	struct ranked *places = sorter->ordering.places;
+	size_t at = first + 1;
+
+	while (at < end && compare_tied(&places[at - 1], &places[at], sorter) <= 0)
+		at++;
+	if (at < end)
+		qsort_r(places + first, end - first, sizeof(*places), compare_tied, sorter);
+}
+
+/* A place's digit is its rank less `least`, shifted. Those of one digit end at `ends[digit]`. */
+struct partition {
+	uint64_t least;
+	int shift;
+	size_t digits, ends[1 << DIGIT_BITS];
+};
+
+/* In place. Every swap settles one place, and none has to wait for the one before it. */
+static void partition(struct ranked *places, size_t first, size_t end, struct partition *parts)
+{
+	const uint64_t least = parts->least;
+	const int shift = parts->shift;
+	size_t next[1 << DIGIT_BITS], *ends = parts->ends;
+
+	memset(ends, 0, parts->digits * sizeof(*ends));
+	for (size_t i = first; i < end; i++)
+		ends[(places[i].rank - least) >> shift]++;
+	for (size_t digit = 0, at = first; digit < parts->digits; digit++) {
+		next[digit] = at;
+		ends[digit] = at += ends[digit];
+	}
+	for (size_t left = end - first; left;) {
+		for (size_t digit = 0; digit < parts->digits; digit++) {
+			for (size_t i = next[digit], stop = ends[digit]; i < stop; i++, left--) {
+				struct ranked moving = places[i];
+				size_t home = next[(moving.rank - least) >> shift]++;
+
+				places[i] = places[home];
+				places[home] = moving;
+			}
+		}
+	}
+}
+
+/* Each level settles at least four bits of the ranks, which bounds the depth. */
 // NOLINTNEXTLINE(misc-no-recursion)
 static void sort_range(struct sorter *sorter, size_t first, size_t end)
 {
-	struct ranked *places = sorter->places;
+	const struct ordering *ordering = &sorter->ordering;
 	uint64_t least = UINT64_MAX, most = 0;
+	struct partition parts;
 
 	if (end - first <= INSERTION_MAX) {
 		sort_by_insertion(sorter, first, end);
 		return;
 	}
-	if (end - first >= ELEMENTS_BETWEEN_POLLS)
+	if (end - first >= KEEP_ALIVE_STEPS)
 		call_keep_alive(sorter->call);
 	for (size_t i = first; i < end; i++) {
-		least = MIN(least, places[i].rank);
-		most = MAX(most, places[i].rank);
+		least = MIN(least, ordering->places[i].rank);
+		most = MAX(most, ordering->places[i].rank);
 	}
 	if (least == most) {
-		qsort_r(places + first, end - first, sizeof(*places), compare_tied,
-			&sorter->ordering);
+		sort_ties(sorter, first, end);
 		return;
 	}
 
-	int shift = MAX(64 - __builtin_clzll(most - least) - DIGIT_BITS, 0);
-	size_t next[(1 << DIGIT_BITS) + 1] = { first };
+	int digit_bits = MIN(63 - __builtin_clzll(end - first), DIGIT_BITS);
 
-	for (size_t i = first; i < end; i++)
-		next[((places[i].rank - least) >> shift) + 1]++;
-	for (size_t digit = 1; digit < COUNT_OF(next); digit++)
-		next[digit] += next[digit - 1];
-	for (size_t i = first; i < end; i++)
-		sorter->spare[next[(places[i].rank - least) >> shift]++] = places[i];
-	memcpy(places + first, sorter->spare + first, (end - first) * sizeof(*places));
-	for (size_t digit = 0; first < MIN(end, sorter->ordering.end); first = next[digit++])
-		if (next[digit] > MAX(first + 1, sorter->ordering.first))
-			sort_range(sorter, first, next[digit]);
+	parts.least = least;
+	parts.shift = MAX(64 - __builtin_clzll(most - least) - digit_bits, 0);
+	parts.digits = ((most - least) >> parts.shift) + 1;
+	partition(ordering->places, first, end, &parts);
+	for (size_t digit = 0; digit < parts.digits && first < ordering->end;
+	     first = parts.ends[digit++])
+		if (parts.ends[digit] > MAX(first + 1, ordering->first))
+			sort_range(sorter, first, parts.ends[digit]);
 }
 
-bool order_elements(struct call *call, struct ranked *places, size_t count,
-		    const struct ordering *ordering)
+void order_by_rank(struct call *call, const struct ordering *ordering)
 {
-	struct sorter sorter = { call, *ordering, places };
-
-	if (ordering->alphabetic)
-		rank_texts(places, count, ordering);
-	else if (!rank_numbers(places, count, ordering))
-		return false;
-	for (size_t i = 0; ordering->descending && i < count; i++)
-		places[i].rank = ~places[i].rank;
-	if (count > INSERTION_MAX)
-		sorter.spare = mem_alloc(count * sizeof(*places));
-	sort_range(&sorter, 0, count);
-	mem_free(sorter.spare);
-	return true;
+	for (size_t i = 0; ordering->descending && i < ordering->count; i++)
+		ordering->places[i].rank = ~ordering->places[i].rank;
+	sort_range(&(struct sorter){ call, *ordering }, 0, ordering->count);
 }

@@ -3,39 +3,36 @@
 
 #include "dispatch/call.h"
 
-#define ELEMENTS_BETWEEN_POLLS 4096
+#define PLACES_AHEAD 16
 
-/* Part of a buffer that may yet move. */
-struct extent {
-	size_t at, len;
-};
-
-#define NO_WEIGHT ((struct extent){ SIZE_MAX, 0 })
-
-struct element {
-	struct extent text, weight;
-};
-
-/* An element's place in the order. */
 struct ranked {
 	uint64_t rank;
-	const struct element *element;
+	const void *item;
 };
 
 struct ordering {
-	const char *texts, *weights;
-	bool alphabetic, descending;
+	struct ranked *places;
+	size_t count;
 	size_t first, end; /* only these places need be right */
+	/* What settles a tie of ranks. Its `data` is NULL for none, which comes before any text. */
+	struct span (*text_of)(const void *context, const void *item,
+			       char digits[INTEGER_TEXT_MAX]);
+	const void *context;
+	bool descending;
+	bool stable; /* equal texts go by the address of their items */
 };
 
-static inline struct span extent_in(const char *bytes, struct extent extent)
+/* For a loop over the places before `end`: it prefetches and keeps the lcore alive. */
+static inline const void *item_at(struct call *call, const struct ranked *places, size_t at,
+				  size_t end)
 {
-	return (struct span){ bytes + extent.at, extent.len };
+	if (at + PLACES_AHEAD < end)
+		prefetch_line(places[at + PLACES_AHEAD].item);
+	call_keep_alive_at(call, at);
+	return places[at].item;
 }
 
-/*
- * Orders by weight. Equal numbers go by their elements' text; equal text stays as it was. Returns
- * false if a weight should be a number and is not.
- */
-bool order_elements(struct call *call, struct ranked *places, size_t count,
-		    const struct ordering *ordering);
+uint64_t rank_of_number(double number);
+/* Gives every place the rank of its text. */
+void rank_texts(struct call *call, const struct ordering *ordering);
+void order_by_rank(struct call *call, const struct ordering *ordering);

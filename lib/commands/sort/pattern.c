@@ -21,8 +21,7 @@ struct pattern pattern_parse(struct span text)
 	return pattern;
 }
 
-void lookups_begin(struct lookups *lookups, struct call *call,
-		   void (*found)(void *context, const struct span *value), void *context)
+void lookups_begin(struct lookups *lookups, struct call *call, lookup_fn *found, void *context)
 {
 	lookups->call = call;
 	lookups->found = found;
@@ -94,14 +93,12 @@ static void flush(struct lookups *lookups)
 	for (size_t i = 0; i < lookups->count; i++) {
 		const struct lookup *lookup = &lookups->waiting[i];
 		enum pattern_kind kind = lookup->pattern->kind;
+		struct span name = { lookups->names.data + name_at, lookup->name_end - name_at };
 
 		if (kind == PATTERN_KEY)
-			look_up(lookups, lookup,
-				(struct span){ lookups->names.data + name_at,
-					       lookup->name_end - name_at });
+			look_up(lookups, lookup, name);
 		else
-			lookups->found(lookups->context,
-				       kind == PATTERN_ELEMENT ? &lookup->element : NULL);
+			lookups->found(lookups->context, kind == PATTERN_ELEMENT ? &name : NULL);
 		name_at = lookup->name_end;
 	}
 	lookups->count = 0;
@@ -111,14 +108,10 @@ static void flush(struct lookups *lookups)
 void lookups_add(struct lookups *lookups, const struct pattern *pattern, struct span element)
 {
 	struct buffer *names = &lookups->names;
+	char *name = buffer_extend(names, pattern->prefix.len + element.len + pattern->suffix.len);
 
-	if (pattern->kind == PATTERN_KEY) {
-		size_t len = pattern->prefix.len + element.len + pattern->suffix.len;
-		char *name = buffer_extend(names, len);
-
-		span_copy(span_copy(span_copy(name, pattern->prefix), element), pattern->suffix);
-	}
-	lookups->waiting[lookups->count++] = (struct lookup){ pattern, element, names->len };
+	span_copy(span_copy(span_copy(name, pattern->prefix), element), pattern->suffix);
+	lookups->waiting[lookups->count++] = (struct lookup){ pattern, names->len };
 	if (lookups->count == LOOKUPS_MAX) {
 		flush(lookups);
 		call_keep_alive(lookups->call);
@@ -127,6 +120,7 @@ void lookups_add(struct lookups *lookups, const struct pattern *pattern, struct 
 
 void lookups_end(struct lookups *lookups)
 {
-	flush(lookups);
+	if (lookups->count)
+		flush(lookups);
 	buffer_free(&lookups->names);
 }
