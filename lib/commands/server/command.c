@@ -23,7 +23,7 @@ static void command_info(struct call *call)
 		return;
 	}
 	reply_array(call, call->argc - 2);
-	for (uint32_t i = 2; i < call->argc; i++) {
+	for (uint32_t i = 2; i < call->argc && !reply_overflowed(call); i++) {
 		const struct command *command = command_named(&call->node->commands, call->argv[i]);
 
 		if (command)
@@ -39,7 +39,8 @@ static void command_docs(struct call *call)
 	uint32_t asked = call->argc - 2, found = 0;
 	struct outbox_gap gap = reply_open(call);
 
-	for (uint32_t i = 0; i < (asked ? asked : table->top_level_count); i++) {
+	for (uint32_t i = 0;
+	     i < (asked ? asked : table->top_level_count) && !reply_overflowed(call); i++) {
 		const struct command *command =
 			asked ? command_named(table, call->argv[2 + i]) : &table->commands[i];
 

@@ -192,11 +192,34 @@ static void intersect(struct operation *operation)
 		pass_through(operation, sets[0], sets + 1, operation->set_count - 1, true);
 }
 
+static uintptr_t address_of(const struct members *set)
+{
+	return set->records ? (uintptr_t)set->records : (uintptr_t)set->first;
+}
+
+static int compare_addresses(const void *a, const void *b)
+{
+	return (address_of(a) > address_of(b)) - (address_of(a) < address_of(b));
+}
+
+/* Keeps one of each set that is named several times, and returns how many are left. */
+static size_t drop_repeats(struct members *sets, size_t count)
+{
+	size_t kept = 1;
+
+	qsort(sets, count, sizeof(*sets), compare_addresses);
+	for (size_t i = 1; i < count; i++)
+		if (address_of(&sets[i]) != address_of(&sets[kept - 1]))
+			sets[kept++] = sets[i];
+	return kept;
+}
+
 /* Builds the union in a scratch key. A small one of integers comes out in order. */
-static void merge(struct call *call, struct key *merged, const struct members *sets, size_t count)
+static void merge(struct call *call, struct key *merged, struct members *sets, size_t count)
 {
 	size_t step = 0;
 
+	count = drop_repeats(sets, count);
 	/* Members come in the order of their hashes, which would crowd a table that has to grow. */
 	if (!are_integers(sets, count))
 		members_spread(merged, TYPE_SET, total_size(sets, count));
@@ -280,18 +303,9 @@ static void store(const struct operation *operation)
 	struct key result = { 0 }, destination;
 
 	call_open(call, &destination, 1, TYPE_ANY, OPEN_WRITE);
-	if (!operation->found) {
-		if (destination.entry)
-			call_delete(call, &destination);
-		return;
-	}
-	build_result(operation, &result);
-
-	enum type old_type = key_type(&destination);
-
-	key_move(&destination, &result);
-	call_notify_replaced(call, &destination, old_type);
-	call_changed(call, &destination, EVENT_SET, call->command->name);
+	if (operation->found)
+		build_result(operation, &result);
+	call_store(call, &destination, &result, EVENT_SET, call->command->name);
 }
 
 static void compute(struct operation *operation, operator_fn *combine)

@@ -61,7 +61,7 @@ static bool parse_addition(struct call *call, struct addition *addition)
 		if (argument_is(call, at, "nomkstream")) {
 			addition->needs_stream = true;
 		} else if (!trim_parse_option(call, &at, &addition->trimming) &&
-			   !parse_producer(call, &at, addition)) {
+			   (call_failed(call) || !parse_producer(call, &at, addition))) {
 			if (call_failed(call) || !parse_new_id(call, call->argv[at], addition))
 				return false;
 			break;

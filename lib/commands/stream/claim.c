@@ -30,7 +30,7 @@ static void take(struct call *call, struct claim *claim, struct xstream_pending 
 	claim->taken++;
 	if (claim->ids_only)
 		reply_id(call, entry.id);
-	else
+	else if (!reply_overflowed(call))
 		reply_entry(call, entry, 2);
 }
 

@@ -9,8 +9,6 @@
 /* For "%.*s": a key or a name in an error. */
 #define NAME_ARGS(name) SPAN_ARGS(name, 4 * KIB)
 
-/* Long loops keep the network alive once in this many steps. */
-
 struct xstream_settings {
 	struct xstream_limits limits;
 	int64_t window_seconds, window_receipts;

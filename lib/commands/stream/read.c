@@ -73,7 +73,7 @@ static void serve(struct call *call, struct read *read, struct source *sources)
 		if (!read_open_source(call, read, i, &sources[i]))
 			return;
 	for (uint32_t i = 0; i < read->key_count; i++)
-		if (sources[i].key.entry)
+		if (sources[i].key.entry && !(read->served && reply_overflowed(call)))
 			(read->group ? read_deliver : serve_plainly)(call, read, &sources[i]);
 	if (read->served)
 		end_parts(call, read);
