@@ -17,6 +17,7 @@ struct queued {
 struct watch {
 	struct interest interest;
 	struct watch *next;
+	bool stale;	   /* its key has changed; under that key's slot */
 	bool existed;	   /* and had not expired, when it was watched */
 	int64_t expiry_ms; /* of a key that existed */
 };
@@ -25,9 +26,8 @@ struct watch {
 struct transaction {
 	STAILQ_HEAD(, queued) commands;
 	uint32_t command_flags;
-	bool refused;	    /* a command could not be queued */
-	bool may_spread;    /* a command may find that it needs more than its declared keys */
-	_Atomic bool stale; /* a watched key has changed; set under that key's slot */
+	bool refused;	 /* a command could not be queued */
+	bool may_spread; /* a command may find that it needs more than its declared keys */
 	struct watch *watches;
 	struct chore chore;
 };

@@ -1,5 +1,6 @@
 /* WATCH. A change marks its watchers stale under the key's slot, which EXEC takes before it looks.
  */
+#include "commands/queue.h"
 #include "commands/transaction/state.h"
 
 static struct registry *registry_of(const struct call *call)
@@ -65,9 +66,10 @@ bool watches_take(struct call *call, const struct transaction *transaction)
 bool watches_hold(const struct call *call, const struct transaction *transaction)
 {
 	for (const struct watch *watch = transaction->watches; watch; watch = watch->next)
-		if (watch->expiry_ms != EXPIRY_NONE && watch->expiry_ms < call->now_ms)
+		if (watch->stale ||
+		    (watch->expiry_ms != EXPIRY_NONE && watch->expiry_ms < call->now_ms))
 			return false;
-	return !atomic_load_explicit(&transaction->stale, memory_order_relaxed);
+	return true;
 }
 
 bool watches_remove(struct call *call, struct transaction *transaction)
@@ -82,16 +84,20 @@ bool watches_remove(struct call *call, struct transaction *transaction)
 	return true;
 }
 
-/* Losing a key is no change to a client for which it never existed. */
+/*
+ * Losing a key is no change to a client for which it never existed. Watches older than a stale one
+ * are stale too, so a busy key does not visit its watchers again and again.
+ */
 static void mark_stale(const struct subject *subject, bool key_lost)
 {
-	const struct interest *interest;
+	for (struct interest *interest = QUEUE_LAST(&subject->interests, struct interest, link);
+	     interest;
+	     interest = QUEUE_BEFORE(&subject->interests, interest, struct interest, link)) {
+		struct watch *watch = CONTAINER_OF(interest, struct watch, interest);
 
-	TAILQ_FOREACH(interest, &subject->interests, link) {
-		struct transaction *transaction = interest->owner;
-
-		if (!key_lost || CONTAINER_OF(interest, struct watch, interest)->existed)
-			atomic_store_explicit(&transaction->stale, true, memory_order_relaxed);
+		if (watch->stale)
+			return;
+		watch->stale = !key_lost || watch->existed;
 	}
 }
 
