@@ -4,8 +4,8 @@
 
 /* A cursor is a slot and a place in its table: 50 bits, which a double holds exactly. */
 #define PLACE_MASK ((UINT64_C(1) << TABLE_CURSOR_BITS) - 1)
-#define KEYS_BETWEEN_POLLS 1024
-#define SLOTS_AHEAD 2
+#define KEYS_PER_BATCH 128
+#define SLOTS_AHEAD 4
 #define BUCKETS_AHEAD_MAX 16
 
 /* A pattern that spells out a whole key or its hash tag can match in only one slot. */
@@ -34,48 +34,76 @@ static ALWAYS_INLINE bool is_listed(struct listing *listing, const struct entry 
 {
 	const struct scan_options *options = &listing->options;
 
-	if (UNLIKELY(++listing->seen % KEYS_BETWEEN_POLLS == 0))
-		call_keep_alive(listing->call);
+	call_keep_alive_at(listing->call, listing->seen++);
 	return !entry_expired(entry, listing->call->now_ms) &&
 	       (!options->type.data || span_is(options->type, type_name(entry->type))) &&
 	       scan_matches(options, entry_key(entry));
 }
 
 /* A walk prefetches only within its table, and most slots' tables are a few buckets long. */
-static void prefetch_ahead(const struct database *database, unsigned slot)
+static void prefetch_buckets(const struct database *database, unsigned slot)
 {
-	struct table ahead = shelf_glance(&database->shelves[(slot + SLOTS_AHEAD) % SLOT_COUNT]);
+	struct table table = shelf_glance(&database->shelves[slot % SLOT_COUNT]);
 
-	for (unsigned i = 0; i < MIN(ahead.bucket_count, BUCKETS_AHEAD_MAX); i++)
-		prefetch_line(ahead.buckets + i);
+	for (unsigned i = 0; i < MIN(table.bucket_count, BUCKETS_AHEAD_MAX); i++)
+		prefetch_line(table.buckets + i);
+}
+
+/* Entries wait their turn here, so that the cache misses of several slots overlap. */
+struct batch {
+	const struct entry *entries[KEYS_PER_BATCH];
+	size_t count, listed;
+};
+
+static void reply_batch(struct listing *listing, struct batch *batch)
+{
+	for (size_t i = 0; i < batch->count; i++) {
+		if (is_listed(listing, batch->entries[i])) {
+			reply_bulk(listing->call, entry_key(batch->entries[i]));
+			batch->listed++;
+		}
+	}
+	batch->count = 0;
+}
+
+/* Returns how many keys it has replied with. */
+static size_t list_slots(struct listing *listing, const struct database *database)
+{
+	struct slot_range slots = slots_matching(listing->call, listing->options.filter.pattern);
+	struct batch batch = { 0 };
+	uint16_t used[SLOT_COUNT];
+	unsigned used_count = 0;
+
+	for (unsigned slot = slots.first; slot < slots.end; slot++) {
+		used[used_count] = slot;
+		used_count += database->shelves[slot].table.count != 0;
+	}
+	for (unsigned i = 0; i < used_count; i++) {
+		struct table_iterator iterator = table_iterate(&database->shelves[used[i]].table);
+
+		if (i + SLOTS_AHEAD < used_count)
+			prefetch_buckets(database, used[i + SLOTS_AHEAD]);
+		for (size_t left = iterator.table->count; left; left--) {
+			batch.entries[batch.count++] = table_next(&iterator);
+			if (batch.count == KEYS_PER_BATCH)
+				reply_batch(listing, &batch);
+		}
+	}
+	reply_batch(listing, &batch);
+	return batch.listed;
 }
 
 static void list_keys(struct call *call)
 {
-	if (!scan_check_pattern(call, 1))
+	const struct database *database = keyspace_peek(call->node->keyspace, call->db);
+	struct listing listing = { call };
+
+	if (!scan_read_pattern(call, 1, &listing.options.filter))
 		return;
 
-	const struct database *database = keyspace_peek(call->node->keyspace, call->db);
-	struct listing listing = { call, { .pattern = scan_pattern(call->argv[1]) } };
-	struct slot_range slots = slots_matching(call, listing.options.pattern);
 	struct outbox_gap gap = reply_open(call);
-	size_t count = 0;
 
-	for (unsigned slot = slots.first; database && slot < slots.end; slot++) {
-		if (!database->shelves[slot].table.count)
-			continue;
-
-		struct table_iterator iterator = table_iterate(&database->shelves[slot].table);
-
-		prefetch_ahead(database, slot);
-		for (const struct entry *entry; (entry = table_next(&iterator));) {
-			if (is_listed(&listing, entry)) {
-				reply_bulk(call, entry_key(entry));
-				count++;
-			}
-		}
-	}
-	reply_close_array(call, gap, count);
+	reply_close_array(call, gap, database ? list_slots(&listing, database) : 0);
 }
 
 static void gather(void *context, void *entry)
@@ -106,7 +134,7 @@ static uint64_t walk_slots(struct listing *listing, const struct database *datab
 			   uint64_t cursor)
 {
 	struct table_scan walk = { entry_key, gather, listing, .wanted = listing->options.count };
-	struct slot_range slots = slots_matching(listing->call, listing->options.pattern);
+	struct slot_range slots = slots_matching(listing->call, listing->options.filter.pattern);
 
 	cursor = MAX(cursor, (uint64_t)slots.first << TABLE_CURSOR_BITS);
 	for (uint64_t slot; (slot = cursor >> TABLE_CURSOR_BITS) < slots.end;) {
@@ -117,7 +145,7 @@ static uint64_t walk_slots(struct listing *listing, const struct database *datab
 			if (!walk.wanted)
 				return cursor;
 			if (walk.wanted > shelf_glance(shelf).count)
-				prefetch_ahead(database, slot);
+				prefetch_buckets(database, slot + SLOTS_AHEAD);
 			call_take(listing->call, slot);
 			place = table_scan(&shelf->table, cursor & PLACE_MASK, &walk);
 		}

@@ -9,9 +9,17 @@ enum scan_extra {
 	SCAN_NOVALUES = 1 << 1
 };
 
+/* A zeroed struct lets every name through. */
+struct name_filter {
+	struct span pattern;
+	struct span prefix, suffix; /* that every match has */
+	bool ends_decide;	    /* the pattern is those two, with a star between */
+};
+
 struct scan_options {
 	size_t count;
-	struct span pattern, type; /* `data` is NULL if there is no such filter */
+	struct name_filter filter;
+	struct span type; /* `data` is NULL for any */
 	bool no_values;
 };
 
@@ -22,15 +30,19 @@ bool scan_read_options(struct call *call, uint32_t first, unsigned extras,
 /* For any command's pattern that will meet names of a client's choosing. */
 bool scan_check_pattern(struct call *call, uint32_t index);
 
-/* A lone star is no filter: it also stands for the empty name, which glob_match() leaves out. */
-static inline struct span scan_pattern(struct span argument)
-{
-	return span_equal(argument, SPAN("*")) ? (struct span){ 0 } : argument;
-}
+bool scan_read_pattern(struct call *call, uint32_t index, struct name_filter *filter);
 
 static inline bool scan_matches(const struct scan_options *options, struct span name)
 {
-	return !options->pattern.data || glob_match(options->pattern, name);
+	const struct name_filter *filter = &options->filter;
+	struct span prefix = filter->prefix, suffix = filter->suffix;
+
+	if (!filter->pattern.data)
+		return true;
+	return name.len >= prefix.len + suffix.len &&
+	       span_equal((struct span){ name.data, prefix.len }, prefix) &&
+	       span_equal(span_skip(name, name.len - suffix.len), suffix) &&
+	       (filter->ends_decide || glob_match(filter->pattern, name));
 }
 
 /* Begins the reply; the array of results comes next. */

@@ -46,10 +46,25 @@ bool scan_check_pattern(struct call *call, uint32_t index)
 	return false;
 }
 
-static void read_pattern(struct call *call, uint32_t index, struct scan_options *options)
+bool scan_read_pattern(struct call *call, uint32_t index, struct name_filter *filter)
 {
-	if (scan_check_pattern(call, index))
-		options->pattern = scan_pattern(call->argv[index]);
+	struct span pattern = call->argv[index], prefix = { pattern.data, 0 };
+
+	*filter = (struct name_filter){ 0 };
+	/* A lone star also stands for the empty name, which glob_match() leaves out. */
+	if (span_equal(pattern, SPAN("*")))
+		return true;
+	while (prefix.len < pattern.len &&
+	       glob_is_literal((struct span){ pattern.data + prefix.len, 1 }))
+		prefix.len++;
+	filter->pattern = pattern;
+	filter->prefix = prefix;
+	if (prefix.len < pattern.len && pattern.data[prefix.len] == '*' &&
+	    glob_is_literal(span_skip(pattern, prefix.len + 1))) {
+		filter->suffix = span_skip(pattern, prefix.len + 1);
+		filter->ends_decide = true;
+	}
+	return scan_check_pattern(call, index);
 }
 
 bool scan_read_options(struct call *call, uint32_t first, unsigned extras,
@@ -62,7 +77,7 @@ bool scan_read_options(struct call *call, uint32_t first, unsigned extras,
 		if (has_operand && argument_is(call, i, "count"))
 			read_count(call, ++i, options);
 		else if (has_operand && argument_is(call, i, "match"))
-			read_pattern(call, ++i, options);
+			scan_read_pattern(call, ++i, &options->filter);
 		else if (has_operand && extras & SCAN_TYPE && argument_is(call, i, "type"))
 			options->type = call->argv[++i];
 		else if (!argument_is(call, i, "novalues"))

@@ -1,6 +1,8 @@
 /* Reading and writing parts of a string. */
 #include "commands/string/strings.h"
 
+#define SHARED_PART_DIVISOR 32
+
 static void string_length(struct call *call)
 {
 	const struct entry *entry = call_read(call, 1, TYPE_STRING);
@@ -30,8 +32,10 @@ static void get_range(struct call *call)
 
 	struct span part = { value.data + first, last - first + 1 };
 
-	/* Sharing makes the next write copy the whole value, which only a large part justifies. */
-	if (entry && entry->form == FORM_BLOB && part.len > value.len / 2)
+	/* A write before the reply has left copies the whole value, which a sliver does not
+	 * justify. */
+	if (entry && entry->form == FORM_BLOB &&
+	    (part.len >= value.len / SHARED_PART_DIVISOR || entry_blob(entry)->references > 1))
 		encode_blob(call->out, entry_blob(entry), part);
 	else
 		reply_bulk(call, part);
