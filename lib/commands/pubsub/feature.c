@@ -69,5 +69,5 @@ const struct feature pubsub_feature = {
 	.info = info,
 	.reset = subscriber_reset,
 	.admit = admit,
-	.settle = inbox_settle,
+	.settle = publisher_settle,
 };

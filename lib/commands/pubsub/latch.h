@@ -25,6 +25,16 @@ static inline void latch_take(struct latch *latch)
 	}
 }
 
+/* Gives up after about this many pauses. */
+static inline bool latch_try(struct latch *latch, unsigned spins)
+{
+	for (; spins; spins--, _mm_pause())
+		if (!atomic_load_explicit(&latch->taken, memory_order_relaxed) &&
+		    !atomic_exchange_explicit(&latch->taken, true, memory_order_acquire))
+			return true;
+	return false;
+}
+
 static inline void latch_release(struct latch *latch)
 {
 	atomic_store_explicit(&latch->taken, false, memory_order_release);

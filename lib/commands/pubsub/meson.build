@@ -1,2 +1,2 @@
 command_sources += files(
-  'directory.c', 'feature.c', 'inbox.c', 'inspect.c', 'publish.c', 'subscribe.c')
+  'directory.c', 'feature.c', 'inbox.c', 'inspect.c', 'publish.c', 'publishers.c', 'subscribe.c')

@@ -131,6 +131,8 @@ static uint64_t send_message(struct call *call, enum topic_kind kind, struct spa
 			     uint64_t hash, struct span payload, uint64_t deaf_shards,
 			     bool in_place)
 {
+	publisher_enter(call);
+
 	struct worker *worker = call->worker;
 	struct audience audience = find_audience(worker, kind, channel, hash);
 	struct parcel message = { kind == TOPIC_SHARD ? open_shard_message : open_message,

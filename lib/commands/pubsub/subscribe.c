@@ -1,10 +1,13 @@
 /*
  * Subscribing and unsubscribing. Each command shuts out the publishers that it concerns, by its
- * channels' slots or, for patterns, with the whole node. It then delivers what they have sent, so a
+ * channels' slots or, for patterns, all of them. It then delivers what they have sent, so a
  * message reaches exactly the subscribers that its publisher counted.
  */
 #include "commands/key/scan.h"
 #include "commands/pubsub/state.h"
+
+/* With more, publishers would wait too long without polling the network. */
+#define BRIEF_PATTERNS_MAX 64
 
 static void update_facts(struct session *session)
 {
@@ -51,11 +54,25 @@ static void end_confirmation(struct call *call, enum topic_kind kind)
 	call->reply_start = outbox_end(call->out);
 }
 
+/* While nobody listens to keyspace events, a command that causes them is no publisher. */
+static bool try_shutting_out(struct call *call, size_t pattern_count)
+{
+	if (call->outer || pattern_count > BRIEF_PATTERNS_MAX ||
+	    (node_listeners(call->node, HOOKS_EVENT) && !pubsub_has_event_listeners(call->node)))
+		return false;
+	inbox_catch_up(call); /* the longer part, while they run on */
+	return publishers_shut_out(call->worker);
+}
+
 /* A name may be the topic's own, which leaving frees. */
 static void change_each(struct call *call, enum topic_kind kind, const struct span *names,
 			size_t count,
 			void (*change)(struct session *, enum topic_kind, struct span))
 {
+	bool shut_out = kind == TOPIC_PATTERN && try_shutting_out(call, count);
+
+	if (kind == TOPIC_PATTERN && !shut_out)
+		call_take_node(call, CMD_WHOLE_NODE);
 	inbox_catch_up(call);
 	for (size_t i = 0; i < count; i++) {
 		begin_confirmation(call);
@@ -63,6 +80,8 @@ static void change_each(struct call *call, enum topic_kind kind, const struct sp
 		change(call->session, kind, names[i]);
 		end_confirmation(call, kind);
 	}
+	if (shut_out)
+		publishers_let_in(call->worker);
 }
 
 static void join(struct call *call, enum topic_kind kind)
@@ -160,7 +179,7 @@ static void find_channels(const struct span *argv UNUSED, uint32_t argc, key_vis
 const struct command subscribe_commands[] = {
 	{ "subscribe", subscribe, .arity = -2, .flags = JOINS, .find_keys = find_channels,
 	  .syntax = "channel [channel ...]", .summary = "Starts receiving channels' messages." },
-	{ "psubscribe", psubscribe, .arity = -2, .flags = JOINS | CMD_WHOLE_NODE,
+	{ "psubscribe", psubscribe, .arity = -2, .flags = JOINS | CMD_OPEN,
 	  .syntax = "pattern [pattern ...]",
 	  .summary = "Starts receiving the messages of every channel that matches a pattern." },
 	{ "ssubscribe", ssubscribe, .arity = -2, .flags = JOINS,
@@ -168,7 +187,7 @@ const struct command subscribe_commands[] = {
 	  .summary = "Starts receiving shard channels' messages." },
 	{ "unsubscribe", unsubscribe, .arity = -1, .flags = LEAVES,
 	  .syntax = "[channel [channel ...]]", .summary = "Leaves these channels, or all." },
-	{ "punsubscribe", punsubscribe, .arity = -1, .flags = LEAVES | CMD_WHOLE_NODE,
+	{ "punsubscribe", punsubscribe, .arity = -1, .flags = LEAVES,
 	  .syntax = "[pattern [pattern ...]]", .summary = "Leaves these patterns, or all." },
 	{ "sunsubscribe", sunsubscribe, .arity = -1, .flags = LEAVES,
 	  .keys = { KEY_RANGE(1, -1, 1, KEY_NOT_KEY) },

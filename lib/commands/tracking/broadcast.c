@@ -39,14 +39,28 @@ static void tell(struct call *call, const struct tracker *tracker, const struct 
 		invalidate(call, tracker, names, kept);
 }
 
+/* The place of the first change whose name is not less than this. */
+static size_t place_of(const struct change *changes, size_t count, struct span name)
+{
+	size_t low = 0;
+
+	for (size_t high = count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (span_compare(changes[middle].name, name) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
 static void tell_subscribers(struct call *call, const struct topic *prefix,
 			     const struct change *changes, size_t count, struct span *names)
 {
 	const struct subscription *subscription;
-	size_t first = 0, matching = 0;
+	size_t first = place_of(changes, count, prefix->name), matching = 0;
 
-	while (first < count && !has_prefix(changes[first].name, prefix->name))
-		first++;
 	while (first + matching < count && has_prefix(changes[first + matching].name, prefix->name))
 		matching++;
 	if (!matching)

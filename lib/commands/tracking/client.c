@@ -200,13 +200,16 @@ static void turn_on(struct call *call, const struct options *options)
 }
 
 /*
- * A new tracker's first read is recorded under its slot, so the other lcores may run on. Anything
- * else must not meet a change that is under way, or looks for another lcore's session.
+ * A new tracker reads a key under its slot, after which any change to it sees the tracker. So the
+ * other lcores run on, unless they may be using the tracker or have the session that it names.
  */
 static bool concerns_other_lcores(struct call *call)
 {
-	for (uint32_t i = 3; i < call->argc; i++)
-		if (argument_is(call, i, "redirect") || argument_is(call, i, "bcast"))
+	int64_t id;
+
+	for (uint32_t i = 3; i + 1 < call->argc; i++)
+		if (argument_is(call, i, "redirect") && integer_parse(call->argv[i + 1], &id) &&
+		    node_worker_of(call->node, id) != call->worker)
 			return true;
 	return tracker_of(call->session);
 }
