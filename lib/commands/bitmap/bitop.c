@@ -37,7 +37,7 @@ static void store_result(struct call *call, enum bit_operator operation, const s
 {
 	struct key destination, result = { 0 };
 
-	if (!string_check_room(call, NULL, len))
+	if (!room_check(call, len))
 		return;
 	call_open(call, &destination, 2, TYPE_ANY, OPEN_WRITE);
 	if (len)

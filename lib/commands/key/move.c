@@ -1,5 +1,6 @@
 /* Giving a value another name or another database. */
 #include "commands/key/key.h"
+#include "commands/room.h"
 
 #define ERROR_SAME_KEY "ERR source and destination objects are the same"
 
@@ -121,6 +122,9 @@ static void copy(struct call *call)
 
 	bool copies = from.entry && (replace || !to.entry);
 
+	if (copies && from.entry->form == FORM_OBJECT &&
+	    !room_check(call, entry_memory(from.entry)))
+		return;
 	if (copies) {
 		enum type old_type = key_type(&to);
 

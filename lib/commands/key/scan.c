@@ -81,6 +81,8 @@ static size_t list_slots(struct listing *listing, const struct database *databas
 	for (unsigned i = 0; i < used_count; i++) {
 		struct table_iterator iterator = table_iterate(&database->shelves[used[i]].table);
 
+		if (batch.listed > KEEP_ALIVE_STEPS && reply_overflowed(listing->call))
+			break;
 		if (i + SLOTS_AHEAD < used_count)
 			prefetch_buckets(database, used[i + SLOTS_AHEAD]);
 		for (size_t left = iterator.table->count; left; left--) {

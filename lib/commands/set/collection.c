@@ -1,6 +1,7 @@
 #include "commands/set/collection.h"
 
 #include "commands/key/scan.h"
+#include "commands/room.h"
 
 #define PREFETCH_BUCKETS_MAX 3
 
@@ -14,7 +15,8 @@ static ALWAYS_INLINE void reply_each(struct call *call, struct members members, 
 	int64_t now_ms = field_clock_ms(call);
 	size_t step = 0;
 
-	for (const char *at; (at = members_step(&iterator)); call_keep_alive_at(call, step++))
+	for (const char *at; (at = members_step(&iterator)) && reply_continues_at(call, step);
+	     step++)
 		if (!members_expired(&members, at, now_ms))
 			reply_member(call, &members, at, parts);
 }

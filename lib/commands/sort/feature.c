@@ -1,6 +1,7 @@
 /* SORT: lists a collection's elements, weighs and orders them, and replies or stores. */
 #include "commands/key/key.h"
 #include "commands/list/family.h"
+#include "commands/room.h"
 #include "commands/sort/order.h"
 #include "commands/sort/request.h"
 #include "types/set/set.h"
@@ -167,6 +168,16 @@ static ALWAYS_INLINE void weigh(struct sorting *sorting, lookup_fn *take)
 	lookups_end(&lookups);
 }
 
+static bool keeps_weights(const struct sort_request *request)
+{
+	return request->alphabetic && request->by.kind == PATTERN_KEY;
+}
+
+static size_t bytes_per_element(const struct sort_request *request)
+{
+	return sizeof(struct ranked) + (keeps_weights(request) ? sizeof(struct weighed) : 0);
+}
+
 /* Equal numbers go by their elements' text, and equal text stays as it was. */
 static bool put_in_order(struct sorting *sorting)
 {
@@ -174,7 +185,7 @@ static bool put_in_order(struct sorting *sorting)
 	struct ordering *order = &sorting->order;
 
 	order->descending = request->descending;
-	order->stable = request->alphabetic && request->by.kind == PATTERN_KEY;
+	order->stable = keeps_weights(request);
 	order->text_of = order->stable ? weight_of : text_of;
 	order->context = sorting;
 	if (order->stable) {
@@ -279,6 +290,9 @@ static void run(struct sorting *sorting)
 		request->alphabetic = true;
 		request->by.kind = PATTERN_NOTHING;
 	}
+	if (entry && !request->unsorted &&
+	    !room_check(call, length_of(entry) * bytes_per_element(request)))
+		return;
 	if (entry)
 		list_items(sorting, entry);
 	if (entry && !request->unsorted && !put_in_order(sorting)) {

@@ -1,6 +1,7 @@
 /* Arguments, look-ups, effects and replies that several stream commands use. */
 #include <stdlib.h>
 
+#include "commands/room.h"
 #include "commands/stream/family.h"
 
 #define ID_ARGUMENT_BYTES_MAX 127
@@ -215,10 +216,9 @@ void reply_entries(struct call *call, struct xstream_iterator iterator, size_t c
 	struct xstream_entry entry;
 
 	reply_array(call, count);
-	for (size_t i = 0; i < count && xstream_next(&iterator, &entry); i++) {
+	for (size_t i = 0;
+	     i < count && xstream_next(&iterator, &entry) && reply_continues_at(call, i); i++)
 		reply_entry(call, entry, 2);
-		call_keep_alive_at(call, i);
-	}
 }
 
 bool xstream_prefetch_header(const void *entry, const struct span *argv UNUSED,

@@ -1,8 +1,7 @@
 /* Parts of strings, as the string and bitmap commands name them: negative ends count back. */
 #pragma once
 
-#include "base/reserve.h"
-#include "dispatch/dispatch.h"
+#include "commands/room.h"
 
 /* An absent key reads as an empty string. */
 static inline struct span string_or_empty(const struct entry *entry)
@@ -39,14 +38,11 @@ static inline bool string_check_room(struct call *call, const struct entry *entr
 {
 	size_t len = MAX(string_or_empty(entry).len, end);
 
-	if (LIKELY(len <= RESERVE_COVERED_BYTES) || call->flags & CALL_REPLAY)
+	if (LIKELY(len <= RESERVE_COVERED_BYTES))
 		return true;
 
 	const struct blob *blob = entry && entry->form == FORM_BLOB ? entry_blob(entry) : NULL;
 
-	if ((blob && blob->references == 1 && sizeof(*blob) + len <= mem_size(blob)) ||
-	    reserve_has_room(sizeof(*blob) + len))
-		return true;
-	reply_error(call, ERROR_NO_MEMORY);
-	return false;
+	return (blob && blob->references == 1 && sizeof(*blob) + len <= mem_size(blob)) ||
+	       room_check(call, sizeof(*blob) + len);
 }

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "commands/commands.h"
+#include "commands/room.h"
 #include "commands/transaction/state.h"
 
 static bool in_multi(const struct call *call)
@@ -119,7 +120,7 @@ static void run_queue(struct call *call, struct transaction *transaction)
 	STAILQ_FOREACH(queued, &transaction->commands, link) {
 		struct call inner = inner_call(call, queued);
 
-		if (LIKELY(call_admit(&inner, FEATURE_ACL) == VERDICT_GO))
+		if (LIKELY(call_admit(&inner, FEATURE_ACL) == VERDICT_GO && room_remains(&inner)))
 			call_run(&inner);
 		else
 			call_count_rejection(&inner);

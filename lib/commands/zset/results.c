@@ -1,5 +1,6 @@
 /* How sorted-set commands end: by replying with members, storing them or dropping them. */
 #include "commands/key/key.h"
+#include "commands/room.h"
 #include "commands/zset/family.h"
 
 void zset_pulse(void *call)
@@ -10,20 +11,17 @@ void zset_pulse(void *call)
 void zset_reply_members(struct call *call, enum zset_shape shape, struct zset_iterator *iterator)
 {
 	zset_reply_header(call, shape, iterator->left);
-	while (zset_next(iterator)) {
+	while (zset_next(iterator) && reply_continues_at(call, iterator->left))
 		zset_reply_member(call, shape, zset_name(iterator), iterator->score);
-		call_keep_alive_at(call, iterator->left);
-	}
 }
 
 void zset_reply_draft(struct call *call, enum zset_shape shape, const struct zset_draft *draft)
 {
 	zset_reply_header(call, shape, zset_draft_length(draft));
-	for (size_t i = 0; i < zset_draft_length(draft); i++) {
+	for (size_t i = 0; i < zset_draft_length(draft) && reply_continues_at(call, i); i++) {
 		const struct zset_member *member = zset_draft_items(draft)[i].member;
 
 		zset_reply_member(call, shape, zset_member_name(member), member->score);
-		call_keep_alive_at(call, i);
 	}
 }
 
