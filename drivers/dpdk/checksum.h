@@ -10,7 +10,7 @@
 uint64_t checksum_sum_blocks(const char *bytes, size_t count);
 
 /* Sums add up, provided that each range starts at an even offset in the packet. */
-static inline uint64_t checksum_sum(const void *bytes, size_t len)
+static ALWAYS_INLINE uint64_t checksum_sum(const void *bytes, size_t len)
 {
 	typedef uint64_t words __attribute__((vector_size(16)));
 	const char *at = bytes;
@@ -58,7 +58,7 @@ static inline uint16_t checksum_finish(uint64_t sum)
 	return (uint16_t)~checksum_fold(sum);
 }
 
-static inline uint16_t checksum_of(const void *bytes, size_t len)
+static ALWAYS_INLINE uint16_t checksum_of(const void *bytes, size_t len)
 {
 	return checksum_finish(checksum_sum(bytes, len));
 }

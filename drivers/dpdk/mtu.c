@@ -16,34 +16,37 @@ unsigned mtu_mbuf_bytes(unsigned mtu)
 	return MAX(roundup(mtu + FRAME_SLACK_BYTES, BUFFER_UNIT_BYTES), RTE_MBUF_DEFAULT_DATAROOM);
 }
 
-static void add_buffer_arguments(struct device *device, unsigned bytes)
+static void add_buffer_arguments(struct device *device, unsigned mtu)
 {
 	struct buffer *arguments = &device->arguments;
+	unsigned bytes = mtu_mbuf_bytes(mtu);
 
 	/* A block is a whole number of pages and of frames. */
-	if (device->kind == DEVICE_AF_PACKET && !strstr(arguments->data, "framesz="))
+	if (device->kind == DEVICE_AF_PACKET && mtu > RTE_ETHER_MTU &&
+	    !strstr(arguments->data, "framesz="))
 		buffer_printf(arguments, ",framesz=%u,blocksz=%u", bytes, 4 * bytes);
-	/* memif can spread a frame over several buffers, but then overruns a ring that fills. */
+	/*
+	 * memif can spread a frame over several buffers, but then overruns a ring that fills. With
+	 * an even number of lines in each, the buffers' heads would fight over a few cache sets.
+	 */
 	if (device->kind == DEVICE_MEMIF && !strstr(arguments->data, "bsize="))
-		buffer_printf(arguments, ",bsize=%u", bytes);
+		buffer_printf(arguments, ",bsize=%u", bytes + CACHE_LINE_BYTES);
 }
 
 int mtu_fit_device(struct device *device, unsigned mtu, struct buffer *error)
 {
 	struct ifreq request = { 0 };
 
-	if (mtu <= RTE_ETHER_MTU)
-		return 0;
 	if (device->kind == DEVICE_AF_XDP && mtu > AF_XDP_MTU_MAX)
 		return REFUSE(error, "dpdk-mtu %u is too large for af_xdp: set at most %u", mtu,
 			      AF_XDP_MTU_MAX);
-	if (*device->interface &&
+	if (mtu > RTE_ETHER_MTU && *device->interface &&
 	    kernel_interface_call(device->interface, SIOCGIFMTU, &request) == 0 &&
 	    (unsigned)request.ifr_mtu < mtu)
 		return REFUSE(error,
 			      "dpdk-mtu %u is more than the %d of %s: run 'ip link set %s mtu %u'",
 			      mtu, request.ifr_mtu, device->interface, device->interface, mtu);
-	add_buffer_arguments(device, mtu_mbuf_bytes(mtu));
+	add_buffer_arguments(device, mtu);
 	return 0;
 }
 
