@@ -75,44 +75,78 @@ static bool short_equal(const char *a, const char *b, size_t len)
 	return load_u32(a) == load_u32(b) && load_u32(a + len - 4) == load_u32(b + len - 4);
 }
 
-/* The length of the key's own value as a reply, if the input starts with all of it, or 0. */
-static ALWAYS_INLINE size_t match_value(const struct reply_rules *rules, struct span input,
-					uint64_t key)
+static size_t value_start_len(const struct reply_rules *rules)
+{
+	return rules->value_header.len + MIN(rules->value_bytes, STAMP_BYTES);
+}
+
+/* Whether the input starts with the header and the stamp of the key's own value. */
+static ALWAYS_INLINE bool starts_value(const struct reply_rules *rules, struct span input,
+				       uint64_t key)
 {
 	struct span header = { rules->value_header.data, rules->value_header.len };
-	struct span tail = { rules->value_tail.data, rules->value_tail.len };
-	size_t len = header.len + rules->value_bytes + 2;
 	uint64_t stamp = value_stamp(key);
 
-	if (input.len < len)
-		return 0;
+	if (input.len < value_start_len(rules))
+		return false;
 
 	const char *value = input.data + header.len;
 	bool header_right = header.len <= 8 ? short_equal(input.data, header.data, header.len)
 					    : memcmp(input.data, header.data, header.len) == 0;
-	bool stamp_right = rules->value_bytes >= STAMP_BYTES
-				   ? load_u64(value) == stamp
-				   : memcmp(value, &stamp, rules->value_bytes) == 0;
 
-	if (!header_right || !stamp_right)
-		return 0;
-	return memcmp(input.data + len - tail.len, tail.data, tail.len) == 0 ? len : 0;
+	return header_right &&
+	       (rules->value_bytes >= STAMP_BYTES ? load_u64(value) == stamp
+						  : memcmp(value, &stamp, rules->value_bytes) == 0);
 }
 
-/* The length of the one reply that is known in advance, if the input starts with it, or 0. */
-static ALWAYS_INLINE size_t match_expected(const struct checker *checker, struct span input)
+static NOINLINE ssize_t reject_value(const struct checker *checker, struct span input,
+				     struct buffer *error)
 {
-	const struct pending *pending = oldest(checker);
-
-	if (pending->operation->expectation == EXPECT_VALUE)
-		return match_value(checker->rules, input, pending->key);
-	if (pending->operation->expectation == EXPECT_OK && input.len >= 5 &&
-	    short_equal(input.data, "+OK\r\n", 5))
-		return 5;
-	return 0;
+	buffer_printf(error, "GET of key number %" PRIu64 " ", oldest(checker)->key);
+	return reject(error, "did not return its value", input);
 }
 
-/* Judges the first element of a reply that match_expected() did not take. */
+/* Compares a value as it arrives, since gathering a long one would cost as much again. */
+static ALWAYS_INLINE ssize_t take_value_tail(struct checker *checker, struct span input,
+					     uint64_t now_ns, struct buffer *error)
+{
+	const struct buffer *tail = &checker->rules->value_tail;
+	size_t len = MIN(input.len, checker->tail_left);
+
+	if (memcmp(input.data, tail->data + tail->len - checker->tail_left, len) != 0)
+		return reject_value(checker, input, error);
+	checker->tail_left -= len;
+	if (!checker->tail_left)
+		finish_operation(checker, now_ns);
+	return (ssize_t)len;
+}
+
+/* Takes what it can of a reply that is known in advance. Returns the bytes taken, or -EPROTO. */
+static ALWAYS_INLINE ssize_t take_expected(struct checker *checker, struct span input,
+					   uint64_t now_ns, struct buffer *error)
+{
+	const struct reply_rules *rules = checker->rules;
+	const struct pending *pending = oldest(checker);
+	enum expectation expectation = pending->operation->expectation;
+
+	if (UNLIKELY(checker->tail_left))
+		return take_value_tail(checker, input, now_ns, error);
+	if (expectation == EXPECT_VALUE && starts_value(rules, input, pending->key)) {
+		size_t start_len = value_start_len(rules);
+
+		checker->tail_left = rules->value_tail.len;
+
+		ssize_t len = take_value_tail(checker, span_skip(input, start_len), now_ns, error);
+
+		return len < 0 ? len : len + (ssize_t)start_len;
+	}
+	if (expectation != EXPECT_OK || input.len < 5 || !short_equal(input.data, "+OK\r\n", 5))
+		return 0;
+	finish_operation(checker, now_ns);
+	return 5;
+}
+
+/* Judges the first element of a reply that take_expected() did not take. */
 static ssize_t check_reply(struct checker *checker, const struct resp_element *element,
 			   struct span bytes, struct buffer *error)
 {
@@ -124,10 +158,8 @@ static ssize_t check_reply(struct checker *checker, const struct resp_element *e
 
 	if (expectation == EXPECT_OK)
 		return reject(error, "SET did not answer OK", bytes);
-	if (expectation == EXPECT_VALUE && !element->null) {
-		buffer_printf(error, "GET of key number %" PRIu64 " ", pending->key);
-		return reject(error, "did not return its value", bytes);
-	}
+	if (expectation == EXPECT_VALUE && !element->null)
+		return reject_value(checker, bytes, error);
 	if (element->null && checker->rules->require_hits) {
 		buffer_printf(error, "key number %" PRIu64 " ", pending->key);
 		return reject(error, "got a null, with --require-hits", bytes);
@@ -221,11 +253,10 @@ static ssize_t take_elements(struct checker *checker, struct span input, uint64_
 	struct span rest = input;
 
 	while (rest.len) {
-		ssize_t len = checker_pending(checker) ? (ssize_t)match_expected(checker, rest) : 0;
+		ssize_t len =
+			checker_pending(checker) ? take_expected(checker, rest, now_ns, error) : 0;
 
-		if (len)
-			finish_operation(checker, now_ns);
-		else
+		if (len == 0)
 			len = take_element(checker, rest, now_ns, error);
 		if (len < 0)
 			return len;

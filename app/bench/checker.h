@@ -39,6 +39,7 @@ struct checker {
 	uint32_t mask, head, tail;
 	uint32_t replies_seen; /* of the oldest operation */
 	uint64_t members_left; /* of the aggregates that the next element is inside */
+	size_t tail_left;      /* of a value whose start was right */
 	bool in_message;
 	bool subscribed;     /* so messages may come between replies */
 	struct buffer carry; /* the start of an element that is cut short */

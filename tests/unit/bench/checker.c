@@ -77,6 +77,7 @@ static void wrong_replies_are_named(UNUSED void **state)
 	check((struct exchange){ &get, "$8\r\necbaaaaa\r\n", "key number 123 did not return" });
 	check((struct exchange){ &get, "$7\r\ndcbaaaa\r\n", "did not return its value" });
 	check((struct exchange){ &get, "$9\r\ndcbaaaaa?\r\n", "its value", .value_bytes = 9 });
+	check((struct exchange){ &get, "$8\r\ndcbaaaaa\r?", "key number 123 did not return" });
 	check((struct exchange){ &get, "$-1\r\n", "got a null", .require_hits = true });
 	check((struct exchange){ &set, "+OK\r\n:1\r\n", "did not answer OK", .operations = 1 });
 	check((struct exchange){ &set, "-OOM full\r\n", "an error reply: \"OOM full\"" });
