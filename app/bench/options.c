@@ -42,6 +42,8 @@ static const struct flag flags[] = {
 	FLAG("insecure", insecure, FLAG_SWITCH, "", NULL, "Accept any certificate instead"),
 	FLAG("cert", cert, FLAG_TEXT, "FILE", NULL, "Our own certificate"),
 	FLAG("key", key, FLAG_TEXT, "FILE", NULL, "Its private key"),
+	FLAG("groups", groups, FLAG_TEXT, "LIST", NULL,
+	     "For the key exchange, such as P-256:X25519"),
 
 	FLAG("get", get, FLAG_SWITCH, "", NULL, "Send GET, and check each value (the default)"),
 	FLAG("set", set, FLAG_SWITCH, "", NULL, "Send SET"),

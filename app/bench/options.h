@@ -11,7 +11,7 @@ struct options {
 	double timeout_s;
 
 	bool tls, insecure;
-	const char *cert, *key, *cacert;
+	const char *cert, *key, *cacert, *groups;
 
 	const char *lcores, *dpdk_device, *dpdk_address, *dpdk_gateway, *dpdk_eal_args;
 	uint64_t dpdk_mtu, dpdk_vlan;

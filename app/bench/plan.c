@@ -202,11 +202,14 @@ static int plan_tls(struct plan *plan, const struct options *options, struct buf
 	const struct tls_options chosen = {
 		.client = { (char *)options->cert, (char *)options->key },
 		.ca_file = (char *)options->cacert,
+		.groups = (char *)options->groups,
 		.trusts_any_server = options->insecure,
 		.handshake_timeout_ms = (int64_t)(plan->timeout_ns / NS_PER_MS),
 		.handshakes_per_poll = 1,
 	};
 
+	if (!options->tls && options->groups)
+		return refuse(error, "--groups needs --tls");
 	if (!options->tls)
 		return options->cert || options->key || options->cacert || options->insecure
 			       ? refuse(error, "--cert, --key, --cacert and --insecure need --tls")

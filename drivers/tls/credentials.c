@@ -72,6 +72,8 @@ static bool set_ciphers(SSL_CTX *context, const struct tls_options *options, str
 	if (is_set(options->ciphersuites) &&
 	    !SSL_CTX_set_ciphersuites(context, options->ciphersuites))
 		return refuse(error, "cipher suites", options->ciphersuites);
+	if (is_set(options->groups) && !SSL_CTX_set1_groups_list(context, options->groups))
+		return refuse(error, "groups", options->groups);
 	return true;
 }
 

@@ -13,6 +13,8 @@
 #define BACKLOG_BYTES_MAX ((size_t)SSL3_RT_MAX_PACKET_SIZE)
 /* Longer than the gap between a reply and the next request of a nearby client. */
 #define LULL_NS (100 * NS_PER_US)
+/* Enough to log in, ask and leave. Resting for that would idle the lcore in a storm of such. */
+#define NEWCOMER_DELIVERIES 4
 
 /* For the thread, whichever of its drivers has the traffic and whichever the handshakes. */
 static _Thread_local struct {
@@ -40,6 +42,14 @@ static void make_ready(struct tunnel *tunnel)
 
 /* Events */
 
+void handshake_note_event(struct tunnel *tunnel)
+{
+	if (LIKELY(tunnel->deliveries == NEWCOMER_DELIVERIES))
+		return;
+	tunnel->deliveries += tunnel->state == TUNNEL_OPEN;
+	tunnel->layer->newcomer_events++;
+}
+
 /* Silent streams go first, so that they cannot keep out a client that means to talk. */
 void handshake_accept(struct tunnel *tunnel, enum listen_security security)
 {
@@ -47,6 +57,7 @@ void handshake_accept(struct tunnel *tunnel, enum listen_security security)
 	struct tls *tls = layer->tls;
 
 	tunnel->accepted_as = security;
+	handshake_note_event(tunnel);
 	tunnel_enter(tunnel, TUNNEL_SILENT);
 	if (tls->strangers > STRANGERS_MIN && tls->strangers > tls->room(tls->context))
 		give_up(oldest(layer, TUNNEL_SILENT), &layer->counters.handshakes_displaced,

@@ -58,6 +58,7 @@ struct tunnel {
 	enum listen_security accepted_as; /* LISTEN_PLAIN on an outgoing stream */
 	bool owned;			  /* the handler is to be called */
 	bool paused, input_ended;
+	uint8_t deliveries;	   /* since it opened, counted for as long as it is a newcomer */
 	bool sending, warm, ready; /* on the layer's list of that name */
 	TAILQ_ENTRY(tunnel) sending_link, warm_link, ready_link, state_link;
 	uint64_t trim_ns;
@@ -86,6 +87,7 @@ struct layer {
 	struct arena arena;
 	struct arena_mark marks[DRIVER_POLL_DEPTH_MAX];
 	unsigned depth;
+	unsigned newcomer_events; /* in the latest poll */
 
 	size_t tunnel_count, shaking_count;
 	struct tunnels in_state[TUNNEL_STATE_COUNT]; /* oldest first */
@@ -139,7 +141,9 @@ void handshake_accept(struct tunnel *tunnel, enum listen_security security);
 void handshake_begin(struct tunnel *tunnel);
 void handshake_receive(struct tunnel *tunnel, struct span bytes);
 void handshake_end_input(struct tunnel *tunnel, int error);
-/* Every poll on this thread says when it had events, so that handshakes can yield to them. */
+/* Counts an event of the tunnel's in `newcomer_events`, unless it has settled in. */
+void handshake_note_event(struct tunnel *tunnel);
+/* Every poll on this thread says when it had other events, so that handshakes can yield to them. */
 void handshakes_note_traffic(uint64_t now_ns);
 /* Returns how many steps it took. */
 unsigned handshakes_run(struct layer *layer);

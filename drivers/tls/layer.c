@@ -37,11 +37,12 @@ static unsigned layer_poll(struct driver *driver, uint64_t now_ns)
 	}
 	layer->marks[layer->depth++] = layer->arena.top;
 	layer->now_ns = now_ns;
+	layer->newcomer_events = 0;
 	polling = layer;
 
 	unsigned events = layer->below->poll(driver, now_ns);
 
-	if (events)
+	if (events > layer->newcomer_events)
 		handshakes_note_traffic(now_ns);
 	if (layer->tunnel_count) {
 		tunnels_report_broken(layer);

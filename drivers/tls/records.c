@@ -82,8 +82,14 @@ static bool has_unread(const struct tunnel *tunnel)
 static int deliver_some(struct tunnel *tunnel)
 {
 	struct arena *arena = &tunnel->layer->arena;
-	size_t room = MIN(tunnel->unread.len + RECORD_BYTES_MAX, ARENA_ROOM_MAX_BYTES), len = 0;
-	char *plain = arena_reserve(arena, room);
+	struct stream *stream = &tunnel->stream;
+	struct iovec own =
+		stream->handler->room ? stream->handler->room(stream) : (struct iovec){ 0 };
+	size_t room = own.iov_len
+			      ? own.iov_len
+			      : MIN(tunnel->unread.len + RECORD_BYTES_MAX, ARENA_ROOM_MAX_BYTES);
+	char *plain = own.iov_len ? own.iov_base : arena_reserve(arena, room);
+	size_t len = 0;
 	int status = SSL_ERROR_NONE;
 
 	do {
@@ -94,9 +100,10 @@ static int deliver_some(struct tunnel *tunnel)
 		else
 			status = SSL_get_error(tunnel->ssl, 0);
 	} while (status == SSL_ERROR_NONE && len < room && has_unread(tunnel));
-	arena_keep(arena, len);
+	if (!own.iov_len)
+		arena_keep(arena, len);
 	if (len)
-		tunnel->stream.handler->received(&tunnel->stream, (struct span){ plain, len });
+		stream->handler->received(stream, (struct span){ plain, len });
 	return status;
 }
 

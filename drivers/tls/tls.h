@@ -24,7 +24,7 @@ struct tls_options {
 	struct tls_identity server;
 	struct tls_identity client; /* for outgoing streams; `server` if it is not set */
 	char *ca_file, *ca_directory, *dh_file;
-	char *protocols, *ciphers, *ciphersuites;
+	char *protocols, *ciphers, *ciphersuites, *groups;
 	bool prefer_server_ciphers;
 	bool caches_sessions;
 	int64_t cached_sessions_max, session_lifetime_s;

@@ -142,6 +142,7 @@ static void on_opened(struct stream *carrier)
 	struct tunnel *tunnel = carrier->owner;
 
 	tunnel->stream.local = carrier->local;
+	handshake_note_event(tunnel);
 	handshake_begin(tunnel);
 }
 
@@ -149,6 +150,7 @@ static void on_received(struct stream *carrier, struct span bytes)
 {
 	struct tunnel *tunnel = carrier->owner;
 
+	handshake_note_event(tunnel);
 	if (LIKELY(tunnel->state == TUNNEL_OPEN))
 		records_receive(tunnel, bytes);
 	else
@@ -159,6 +161,7 @@ static void on_ended(struct stream *carrier, int error)
 {
 	struct tunnel *tunnel = carrier->owner;
 
+	handshake_note_event(tunnel);
 	if (tunnel->state == TUNNEL_OPEN)
 		tunnel_end(tunnel, error);
 	else

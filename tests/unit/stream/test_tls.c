@@ -176,6 +176,13 @@ static void flood_a_paused_client_and_close(void)
 	assert_int_equal(rig.client.received, 0);
 }
 
+/* The clock stands still, so a handshake that rested would never go on. */
+static void newcomers_do_not_make_handshakes_rest(UNUSED void **state)
+{
+	say(&rig.client, SPAN("hello"));
+	RUN_UNTIL((rig.now_ns -= NS_PER_US, rig.server.received == 5));
+}
+
 static void bytes_written_and_closed_before_the_handshake_arrive(UNUSED void **state)
 {
 	say(&rig.client, SPAN("early"));
@@ -236,6 +243,8 @@ static void a_close_gives_up_on_a_reader_that_stops(UNUSED void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		/* First, since the traffic of the others is remembered for the thread. */
+		TEST(newcomers_do_not_make_handshakes_rest),
 		TEST(bytes_written_and_closed_before_the_handshake_arrive),
 		TEST(bytes_past_sendable_stay_behind),
 		TEST(received_bytes_outlive_inner_polls_and_the_stream),
