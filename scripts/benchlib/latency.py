@@ -15,7 +15,7 @@ from .servers import Server, new_server, wait_until
 from .settings import BenchError, Program, Settings
 
 TRANSPORT = "veth"
-TARGETS = {"p50": None, "p99": Target(0.5), "p99.9": Target(0.5)}
+TARGETS = {"p50": None, "p90": None, "p99": Target(0.5), "p99.9": Target(0.5)}
 LEAD_SECONDS = 0.3
 
 

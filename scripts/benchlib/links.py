@@ -12,6 +12,8 @@ from collections.abc import Iterator, Sequence
 from .settings import ROOT, BenchError, Program, Remote, Settings
 
 LOOPBACK = "127.0.0.1"
+# The peers have no offloads on it either, so their packets are the size of Shrike's.
+BARE_VETH = "bare-veth"
 CLONE_NEWNET = 0x40000000
 MEMIF_SERVER, MEMIF_CLIENT = "198.19.0.2", "198.19.0.1"
 
@@ -79,11 +81,11 @@ def _dpdk_flags(device: str, address: str) -> tuple[str, ...]:
     return ("--dpdk-device", device, "--dpdk-address", f"{address}/24")
 
 
-def give_to_kernel(ends: dict[str, str]) -> None:
+def give_to_kernel(ends: dict[str, str], offloads: bool = True) -> None:
     """A kernel peer gets back the offloads that the lab turns off for the sake of DPDK."""
     run("ip", "-n", ends["server_namespace"], "address", "add", ends["server_address"] + "/24",
         "dev", ends["server_interface"])
-    for end in ("server", "client"):
+    for end in ("server", "client") if offloads else ():
         run("ip", "netns", "exec", ends[f"{end}_namespace"], "ethtool", "--offload",
             ends[f"{end}_interface"], "tx", "on", "tso", "on", "gso", "on")
 
@@ -98,7 +100,7 @@ class Network:
     def add_link(self, program: Program) -> Link:
         if self._settings.remote:
             return self._add_remote(program, self._settings.remote)
-        if self._transport == "veth":
+        if self._transport in ("veth", BARE_VETH):
             return self._add_veth(program)
         if self._transport == "memif" and program.is_shrike:
             return self._add_memif()
@@ -120,7 +122,7 @@ class Network:
             flags = ("--bind", LOOPBACK,
                      *_dpdk_flags(f"net_af_xdp0,iface={ends['server_interface']}", host))
         else:
-            give_to_kernel(ends)
+            give_to_kernel(ends, offloads=self._transport != BARE_VETH)
             flags = ("--bind", host)
         return Link(self._settings.first_port, host, ends["server_namespace"],
                     ends["client_namespace"], flags)

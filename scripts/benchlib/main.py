@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable
 
 from . import clients, rates, replicated, report, rows
+from .floor import FLOOR
 from .footprint import FOOTPRINT
 from .latency import LATENCY
 from .measures import Suite, run_suite
@@ -157,8 +158,8 @@ def _settings(arguments: argparse.Namespace) -> Settings:
 def _suites(settings: Settings) -> list[Suite]:
     if settings.remote:
         return [LATENCY]
-    return [LATENCY, LCORES, CLUSTER_COST, GROWTH, STAGES, MEMORY, CACHING, FOOTPRINT, PERSISTENCE,
-            REPLICATION]
+    return [LATENCY, FLOOR, LCORES, CLUSTER_COST, GROWTH, STAGES, MEMORY, CACHING, FOOTPRINT,
+            PERSISTENCE, REPLICATION]
 
 
 def _row_names(settings: Settings) -> list[str]:

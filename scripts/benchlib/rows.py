@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from .clients import CONNECTIONS, FIRST_KEY, KEY_PREFIX, command_flags, memtier_key_flags
 from .elements import any_element, load_flags
+from .links import BARE_VETH
 from .settings import Settings
 
 Flags = tuple[str, ...]
@@ -275,8 +276,11 @@ def _interface_table(interface: str, transport: str, keys: int) -> Table:
         _commands_row(f"{name}/multi", "MULTI", *SET_AND_GET, "EXEC"),
         _commands_row(f"{name}/eval", f'EVAL "{SMALL_SCRIPT}" 1 __key__')])
     large = _string_group(f"{name}/16KB", max(keys // 400, 8), 16 << 10, "--connections=8")
+    # The peers have only this group, while Shrike would take the first of the host's.
+    handshake = Row(f"{name}/handshake", ("--reconnect=1", "--groups=P-256"), None)
+    more = {"plain": [large], "tls": [large, Group(1000, (), [handshake])]}.get(interface, [])
     return Table("Other interfaces, at depth 64", transport,
-                 [strings, large] if interface in ("tls", "plain") else [strings],
+                 [large] if transport == BARE_VETH else [strings, *more],
                  time_share=0.5, interface=interface)
 
 
@@ -290,4 +294,5 @@ def tables(settings: Settings) -> list[Table]:
             _link_table("Sockets on loopback", "loopback", settings), _memif_table(keys), *anywhere,
             *(_interface_table(interface, "loopback", keys)
               for interface in ("resp3", "tls", "aof", "plain", "cluster", "shard-ports")),
-            *(_interface_table(interface, "veth", keys) for interface in ("plain", "tls"))]
+            *(_interface_table(interface, transport, keys)
+              for transport in ("veth", BARE_VETH) for interface in ("plain", "tls"))]
