@@ -6,8 +6,8 @@
 #include "socket/internal.h"
 
 /* The most that one connection writes in a finish(), or reads into its owner's room in a poll. */
-#define COPY_SHARE_BYTES (256 * KIB)
-#define SEND_VECTORS_MAX 64
+#define COPY_SHARE_BYTES MIB
+#define SEND_VECTORS_MAX 256
 
 /* A closed stream's peer may take nothing for this many checks in a row. */
 #define CLOSING_CHECK_NS NS_PER_S

@@ -7,6 +7,8 @@
 #define ROOM_AHEAD_BYTES KIB
 /* A client cannot make us set aside much more than it has sent, whatever length it announces. */
 #define ROOM_GROWTH_MAX 16
+/* For a pipeline of shorter requests. With what is left unread, it stays under KEPT_BYTES_MAX. */
+#define PIPELINE_ROOM_BYTES_MAX (192 * KIB)
 
 /* Leaves the unread bytes in the copy, with room for `count` more. */
 static int gather(struct input *input, size_t count)
@@ -44,23 +46,25 @@ struct iovec input_room(struct input *input)
 {
 	struct buffer *copy = &input->copy;
 	size_t have = input->unread.len, needed = input->progress.needed;
+	size_t wanted = MIN(2 * input->last_len, PIPELINE_ROOM_BYTES_MAX), reserved = wanted;
 
-	if (LIKELY(needed < have + INPUT_ROOM_BYTES_MIN))
+	if (needed >= have + INPUT_ROOM_BYTES_MIN) {
+		wanted = needed - have + ROOM_AHEAD_BYTES;
+		reserved = ROOM_GROWTH_MAX * have >= needed ? wanted : INPUT_ROOM_BYTES_MIN;
+	} else if (LIKELY(have == 0 || input->last_len < INPUT_ROOM_BYTES_MIN)) {
 		return (struct iovec){ 0 };
-
-	size_t missing = needed - have + ROOM_AHEAD_BYTES;
-	bool has_paid = ROOM_GROWTH_MAX * have >= needed;
-
-	if (gather(input, has_paid ? missing : INPUT_ROOM_BYTES_MIN))
+	}
+	if (gather(input, reserved))
 		return (struct iovec){ 0 };
 	return (struct iovec){ copy->data + copy->len,
-			       MIN(missing, copy->capacity - copy->len - RESP_OVERREAD_BYTES) };
+			       MIN(wanted, copy->capacity - copy->len - RESP_OVERREAD_BYTES) };
 }
 
 int input_add(struct input *input, struct span bytes)
 {
 	struct buffer *copy = &input->copy;
 
+	input->last_len = bytes.len;
 	if (LIKELY(!input->unread.len)) {
 		input->unread = bytes;
 		input->borrowed = true;

@@ -11,6 +11,7 @@
 struct input {
 	struct span unread; /* padded for the parser's overread */
 	struct buffer copy;
+	size_t last_len;	       /* of the last bytes added */
 	bool borrowed;		       /* `unread` is in the driver's buffer, not in `copy` */
 	struct resp_progress progress; /* through the first unread request */
 };
@@ -20,10 +21,10 @@ int input_add(struct input *input, struct span bytes);
 /* Copies what is still borrowed. */
 int input_keep(struct input *input);
 
-/* A request that lacks this much is best received straight into the copy. */
+/* Bytes that must join the copy are best received there, if this many are likely to come. */
 #define INPUT_ROOM_BYTES_MIN (16 * KIB)
 
-/* Where the rest of such a request may be written, before it is given to input_add(). */
+/* Where such bytes may be written, before they are given to input_add(). */
 struct iovec input_room(struct input *input);
 
 static inline void input_consume(struct input *input, size_t count)

@@ -112,6 +112,20 @@ def test_values_of_every_size_come_back_whole(client):
         assert client("GET k") == data[:size], size
 
 
+def test_long_and_short_requests_share_a_pipeline(client):
+    rng = random.Random(2)
+    data = rng.randbytes(2 * MIB)
+    values = [data[rng.randrange(99):][:int(2**rng.uniform(0, 20))] for _ in range(90)]
+    requests = b"".join(encode(["MSET", index, values[index], index + 1, values[index + 1]])
+                        + encode("INCR count") for index in range(0, len(values), 2))
+    while requests:
+        cut = int(2**rng.uniform(8, 20))
+        client.send_raw(requests[:cut])
+        requests = requests[cut:]
+    assert [client.reply() for _ in values][-2:] == ["OK", len(values) // 2]
+    assert client("MGET", *range(len(values))) == values
+
+
 @pytest.mark.parametrize("change", ["SETRANGE big 8000000 changed", "APPEND big more",
                                     "SETBIT big 64000000 1", "SET big small", "DEL big"])
 def test_reply_in_flight_keeps_the_value_that_was_read(node, client, change):
