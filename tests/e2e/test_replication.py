@@ -3,6 +3,7 @@
 import concurrent.futures
 import contextlib
 import dataclasses
+import random
 
 import pytest
 
@@ -176,6 +177,23 @@ def test_primary_that_wrote_past_the_promotion_takes_a_copy(pair):
     follow(primary, pair.replica_node)
     assert_same_data(replica, primary)
     assert primary("KEYS *") == [b"b"]
+
+
+@on_sockets
+def test_writes_of_several_lcores_are_logged_in_the_order_that_they_ran(pair):
+    primary, replica = pair.connect()
+
+    def write(name):
+        client, rng = pair.primary_node.client(), random.Random(name)
+        for _ in range(30):
+            client.pipeline(rng.choice([["APPEND", key, name], ["APPEND", key, name], ["STRLEN", key],
+                                        ["RENAME", key, rng.randrange(20)]])
+                            for key in rng.choices(range(20), k=200))
+
+    with concurrent.futures.ThreadPoolExecutor(8) as pool:
+        list(pool.map(write, "abcdefgh"))
+    assert_same_data(primary, replica)
+    assert sync_counts(primary)[0] == 1
 
 
 @both_drivers
