@@ -1,25 +1,24 @@
 /* One TCP port, on every kernel address that `bind` names. */
-#include <netdb.h>
-
 #include "engine/internal.h"
+#include "stream/resolve.h"
 
+#define RESOLVED_MAX 16
+
+/* A name stands for an IPv4 address. */
 static int resolve(const char *name, struct address *address)
 {
-	struct addrinfo hints = { .ai_family = strchr(name, ':') ? AF_INET6 : AF_INET,
-				  .ai_socktype = SOCK_STREAM };
-	struct addrinfo *found;
-	char numeric[NI_MAXHOST];
+	struct address found[RESOLVED_MAX];
 
 	if (strcmp(name, "*") == 0 || strcmp(name, "::*") == 0)
 		return address_parse(address, *name == '*' ? "0.0.0.0" : "::", address->port);
-	if (getaddrinfo(name, NULL, &hints, &found))
-		return -EADDRNOTAVAIL;
-
-	int failed = getnameinfo(found->ai_addr, found->ai_addrlen, numeric, sizeof(numeric), NULL,
-				 0, NI_NUMERICHOST);
-
-	freeaddrinfo(found);
-	return failed ? -EADDRNOTAVAIL : address_parse(address, numeric, address->port);
+	for (int i = 0, count = address_resolve(name, address->port, found, RESOLVED_MAX);
+	     i < count; i++) {
+		if (found[i].family == (strchr(name, ':') ? ADDRESS_IPV6 : ADDRESS_IPV4)) {
+			*address = found[i];
+			return 0;
+		}
+	}
+	return -EADDRNOTAVAIL;
 }
 
 static bool host_lacks_address(int result)

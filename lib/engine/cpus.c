@@ -1,46 +1,13 @@
 /* Which CPUs the lcores and the control threads run on, with Redis's lists for them. */
-#include <ctype.h>
-#include <stdlib.h>
-
+#include "stream/cpus.h"
 #include "engine/internal.h"
 
-/* Reads a number and moves past it; -1 if there is none that could be a CPU's. */
-static long take_number(const char **at)
-{
-	char *end;
-
-	if (!isdigit((unsigned char)**at))
-		return -1;
-
-	long number = strtol(*at, &end, 10);
-
-	*at = end;
-	return number < CPU_SETSIZE ? number : -1;
-}
-
-static long take_number_after(const char **at, char mark, long absent)
-{
-	if (**at != mark)
-		return absent;
-	++*at;
-	return take_number(at);
-}
-
-/* Adds the CPUs of a list in taskset's syntax. */
 static int add_cpus(cpu_set_t *cpus, const char *list, struct buffer *error)
 {
-	for (const char *at = list; *at; at += *at == ',') {
-		long first = take_number(&at);
-		long last = take_number_after(&at, '-', first);
-		long stride = take_number_after(&at, ':', 1);
-
-		if (first < 0 || last < first || stride < 1 || (*at && *at != ','))
-			return config_refuse(
-				error, "'%s' is not a list of CPUs, such as 1,3 or 0-7:2", list);
-		for (long cpu = first; cpu <= last; cpu += stride)
-			CPU_SET(cpu, cpus);
-	}
-	return 0;
+	return cpus_add_list(cpus, list)
+		       ? 0
+		       : config_refuse(error, "'%s' is not a list of CPUs, such as 1,3 or 0-7:2",
+				       list);
 }
 
 int engine_choose_lcores(struct engine *engine, struct buffer *error)
@@ -51,9 +18,7 @@ int engine_choose_lcores(struct engine *engine, struct buffer *error)
 
 	if (add_cpus(&cpus, engine->cpu_lists.server, error))
 		return -EINVAL;
-	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
-		if (CPU_ISSET(cpu, &cpus))
-			buffer_printf(&list, "%s%d", list.len ? "," : "", cpu);
+	cpus_append(&list, &cpus);
 
 	int result =
 		lcores_parse(&engine->lcores, *lcores || !list.len ? lcores : list.data, error);

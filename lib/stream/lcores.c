@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "stream/cpus.h"
 #include "stream/lcores.h"
 
 /* Enough to fill a fast NIC; a larger machine is not taken over unasked. */
@@ -17,70 +18,6 @@ struct lcore_threads {
 		void *context;
 	} threads[LCORES_MAX];
 };
-
-static bool skip(const char **at, char expected)
-{
-	while (**at == ' ')
-		++*at;
-	if (**at != expected)
-		return false;
-	++*at;
-	return true;
-}
-
-static bool read_number(const char **at, unsigned long *number)
-{
-	char *end;
-
-	*at += strspn(*at, " ");
-	if (**at < '0' || **at > '9')
-		return false;
-	*number = strtoul(*at, &end, 10);
-	*at = end;
-	return *number < CPU_SETSIZE;
-}
-
-static bool read_range(const char **at, cpu_set_t *set)
-{
-	unsigned long first, last;
-
-	if (!read_number(at, &first))
-		return false;
-	last = first;
-	if (skip(at, '-') && !read_number(at, &last))
-		return false;
-	for (unsigned long i = first; i <= last; i++)
-		CPU_SET(i, set);
-	return first <= last;
-}
-
-/* A number, a range, or a group of them in parentheses. */
-static bool read_set(const char **at, cpu_set_t *set, bool *grouped)
-{
-	CPU_ZERO(set);
-	*grouped = skip(at, '(');
-	do {
-		if (!read_range(at, set))
-			return false;
-	} while (*grouped && skip(at, ','));
-	return !*grouped || skip(at, ')');
-}
-
-static void append_set(struct buffer *text, const cpu_set_t *set)
-{
-	const char *separator = "";
-
-	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
-		int first = cpu;
-
-		if (!CPU_ISSET(cpu, set))
-			continue;
-		while (CPU_ISSET(cpu + 1, set))
-			cpu++;
-		buffer_printf(text, first == cpu ? "%s%d" : "%s%d-%d", separator, first, cpu);
-		separator = ",";
-	}
-}
 
 /* Adds an lcore on `cpus`, or with NULL on the CPU `id` alone. */
 static void add_lcore(struct lcores *lcores, int id, const cpu_set_t *cpus)
@@ -102,12 +39,12 @@ static const char *read_list(struct lcores *lcores, const char *at)
 
 	CPU_ZERO(&seen);
 	do {
-		if (!read_set(&at, &ids, &floating))
+		if (!cpus_take_set(&at, &ids, &floating))
 			return bad_syntax;
 		cpus = ids;
-		if (skip(&at, '@')) {
+		if (cpus_take_mark(&at, '@')) {
 			floating = true;
-			if (!read_set(&at, &cpus, &grouped))
+			if (!cpus_take_set(&at, &cpus, &grouped))
 				return bad_syntax;
 		}
 		for (int id = 0; id < CPU_SETSIZE; id++) {
@@ -120,7 +57,7 @@ static const char *read_list(struct lcores *lcores, const char *at)
 			CPU_SET(id, &seen);
 			add_lcore(lcores, id, floating ? &cpus : NULL);
 		}
-	} while (skip(&at, ','));
+	} while (cpus_take_mark(&at, ','));
 	return *at ? bad_syntax : NULL;
 }
 _Static_assert(LCORES_MAX == 64, "read_list() names the limit");
@@ -213,9 +150,9 @@ int lcores_parse(struct lcores *lcores, const char *text, struct buffer *error)
 
 	if (CPU_COUNT(&missing)) {
 		refuse(error, text, "this process cannot run on CPU ");
-		append_set(error, &missing);
+		cpus_append(error, &missing);
 		buffer_printf(error, "; give CPU numbers, not a count, from ");
-		append_set(error, &allowed);
+		cpus_append(error, &allowed);
 		return -EINVAL;
 	}
 	for (unsigned i = 0; i < lcores->count; i++) {
