@@ -108,6 +108,13 @@ static ALWAYS_INLINE void touch(struct call *call, struct entry *entry, unsigned
 		entry->access = access;
 }
 
+/* Whether prefetching its entry's first two cache lines leaves some of it out. */
+static ALWAYS_INLINE bool is_long_string(const struct entry *entry)
+{
+	return (entry->wide || entry->form == FORM_BLOB || entry->lengths[1] > CACHE_LINE_BYTES) &&
+	       entry->type == TYPE_STRING;
+}
+
 static ALWAYS_INLINE void open_hashed(struct call *call, struct key *key, unsigned db,
 				      struct span name, uint64_t hash, unsigned flags)
 {
@@ -117,8 +124,11 @@ static ALWAYS_INLINE void open_hashed(struct call *call, struct key *key, unsign
 	key_find(key, call->node->keyspace, worker->index, db, name, hash);
 	if (key->entry && UNLIKELY(entry_expired(key->entry, call->now_ms)))
 		hide_expired(call, key, flags);
-	if (key->entry)
+	if (key->entry) {
 		touch(call, key->entry, flags);
+		if (UNLIKELY(is_long_string(key->entry)))
+			worker->met_long_string = true;
+	}
 	if (counted && key->entry) {
 		counter_add(&worker->counters.keyspace_hits, 1);
 	} else if (counted) {

@@ -14,8 +14,11 @@ static int64_t find_start(const struct key_spec *spec, const struct span *argv, 
 {
 	if (!spec->keyword)
 		return spec->first;
-	for (int64_t i = spec->first > 0 ? spec->first : argc + spec->first;
-	     i > 0 && i<argc - 1; i += spec->first> 0 ? 1 : -1)
+
+	int step = spec->first > 0 ? 1 : -1;
+
+	for (int64_t i = step > 0 ? spec->first : argc + spec->first; i > 0 && i < argc - 1;
+	     i += step)
 		if (is_keyword(argv[i], spec->keyword))
 			return i + 1;
 	return 0;

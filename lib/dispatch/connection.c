@@ -1,13 +1,5 @@
-/* A session's life: accepted, fed, held to its limits, and closed. */
+/* A session's life: accepted, fed and closed. */
 #include "dispatch/budget.h"
-
-/* A client that is this far ahead of us is asked to wait. */
-#define THROTTLE_BYTES (256 * KIB)
-#define UNAUTHENTICATED_INPUT_BYTES_MAX MIB
-#define UNAUTHENTICATED_OUTPUT_BYTES_MAX (128 * KIB)
-#define TRIM_IDLE_NS (2 * NS_PER_S)
-#define CHECKED_SESSIONS_MIN 64
-#define CHECKS_PER_ROUND 10
 
 static struct span id_key(const void *item)
 {
@@ -101,7 +93,7 @@ void session_drop(struct session *session, const char *reason)
 	session_abort(session);
 }
 
-static void throttle(struct session *session, bool on)
+void session_throttle(struct session *session, bool on)
 {
 	if (UNLIKELY(on != !!(session->flags & SESSION_THROTTLED))) {
 		session->flags ^= SESSION_THROTTLED;
@@ -118,7 +110,7 @@ static NOINLINE int set_input_aside(struct session *session, struct span bytes)
 		return -ENOMEM;
 	buffer_append(arrived, bytes);
 	if (arrived->len > THROTTLE_BYTES)
-		throttle(session, true);
+		session_throttle(session, true);
 	return 0;
 }
 
@@ -215,7 +207,7 @@ void sessions_resume(struct worker *worker, struct buffer *ids)
 }
 
 /* A blocked client stops waiting at once, or a push would give it an element that nobody reads. */
-static void mark_closing(struct session *session)
+void session_mark_closing(struct session *session)
 {
 	session->flags |= SESSION_CLOSING;
 	if (session->flags & SESSION_BLOCKED)
@@ -225,7 +217,7 @@ static void mark_closing(struct session *session)
 
 void session_close(struct session *session)
 {
-	mark_closing(session);
+	session_mark_closing(session);
 	give_turn(session);
 	worker_notice(session->worker);
 }
@@ -235,109 +227,6 @@ void session_abort(struct session *session)
 	session->flags |= SESSION_ABORTED;
 	budget_forget(session);
 	session_close(session);
-}
-
-bool output_limit_is_passed(const struct output_limit *limit, size_t len, uint64_t now_ns,
-			    uint64_t *over_soft_ns)
-{
-	if (limit->hard_bytes && len >= (size_t)limit->hard_bytes)
-		return true;
-	if (!limit->soft_bytes || len < (size_t)limit->soft_bytes) {
-		if (*over_soft_ns)
-			*over_soft_ns = 0;
-		return false;
-	}
-	if (!*over_soft_ns)
-		*over_soft_ns = now_ns;
-	return (now_ns - *over_soft_ns) / NS_PER_S > (uint64_t)limit->soft_s;
-}
-
-/* What a replica has yet to receive is mostly in the log, so its feeder applies its limit. */
-static bool is_over_limit(struct session *session, size_t len)
-{
-	enum client_class class = session->flags & SESSION_SUBSCRIBED ? CLIENT_PUBSUB
-				  : session->flags & SESSION_MONITOR  ? CLIENT_REPLICA
-								      : CLIENT_NORMAL;
-	const struct output_limit *limit = &session->worker->node->settings.output_limits[class];
-	uint64_t now_ns = session->worker->now_ns;
-
-	if (session->flags & SESSION_NEEDS_AUTH)
-		return len > UNAUTHENTICATED_OUTPUT_BYTES_MAX;
-	return !(session->flags & SESSION_REPLICA) &&
-	       output_limit_is_passed(limit, len, now_ns, &session->over_soft_limit_ns);
-}
-
-bool session_exceeds_output_limit(struct session *session)
-{
-	size_t len = outbox_len(session_outbox(session));
-
-	if (session->flags & SESSION_ABORTED)
-		return true;
-	if (LIKELY(!is_over_limit(session, len)))
-		return !budget_allows(session, len);
-	counter_add(&session->worker->counters.client_output_buffer_limit_disconnections, 1);
-	session_drop(session, "it is past its output buffer limit");
-	return true;
-}
-
-/* Input that waits only for its turn is not held to the limit: throttling bounds it. */
-static void keep_input(struct session *session, bool has_more)
-{
-	size_t limit = session->flags & SESSION_NEEDS_AUTH
-			       ? UNAUTHENTICATED_INPUT_BYTES_MAX
-			       : (size_t)session->worker->node->settings.query_bytes_max;
-	size_t held = (has_more ? 0 : session->input.unread.len) +
-		      (session->flags & SESSION_IN_MULTI ? session->facts.queued_bytes : 0);
-
-	if (UNLIKELY(session->flags & SESSION_CLOSING)) {
-		input_free(&session->input);
-	} else if (UNLIKELY(held > limit) && !session->replay) {
-		counter_add(&session->worker->counters.client_query_buffer_limit_disconnections, 1);
-		input_free(&session->input);
-		session_drop(session, "it is past its query buffer limit");
-	} else if (UNLIKELY(input_keep(&session->input))) {
-		session_drop(session, "no memory for its request");
-	}
-}
-
-static void send_output(struct session *session)
-{
-	struct stream *stream = session->stream;
-	struct worker *worker = session->worker;
-	uint64_t end = outbox_end(&stream->out);
-
-	if (UNLIKELY(gate_is_holding(&session->gate)))
-		end = gate_release(&session->gate, node_safe_position(worker->node), end);
-	if (end <= stream->sendable)
-		return;
-	session->sent_bytes += end - stream->sendable;
-	counter_add(&worker->counters.total_net_output_bytes, end - stream->sendable);
-	counter_add(&worker->counters.total_writes_processed, 1);
-	stream_send_until(stream, end);
-}
-
-void session_conclude(struct session *session, bool has_more)
-{
-	struct worker *worker = session->worker;
-
-	has_more &= !(session->flags & (SESSION_CLOSING | SESSION_SUSPENDED));
-	keep_input(session, has_more);
-	if (UNLIKELY(session_exceeds_output_limit(session))) {
-		session_enqueue(session, &worker->closed);
-		return;
-	}
-	send_output(session);
-	throttle(session, has_more && session->input.unread.len > THROTTLE_BYTES);
-	if (has_more) {
-		session_enqueue(session, &worker->later);
-	} else if (gate_is_holding(&session->gate)) {
-		session_enqueue(session, &worker->gated);
-	} else if (session->flags & (SESSION_CLOSING | SESSION_ENDED)) {
-		mark_closing(session);
-		session_enqueue(session, &worker->closed);
-	} else {
-		session_enqueue(session, NULL);
-	}
 }
 
 static void forget_name(char **name)
@@ -389,57 +278,4 @@ void sessions_reap(struct worker *worker)
 {
 	while (!TAILQ_EMPTY(&worker->closed))
 		session_destroy(TAILQ_FIRST(&worker->closed));
-}
-
-/* Sending does not restart this clock, so a trickle cannot keep one of `maxclients`. */
-static bool is_late_with_auth(struct session *session)
-{
-	const struct worker *worker = session->worker;
-	uint64_t timeout_ns = worker->node->settings.auth_timeout_s * NS_PER_S;
-
-	if (!(session->flags & SESSION_NEEDS_AUTH)) {
-		session->stranger_ns = 0;
-		return false;
-	}
-	if (!session->stranger_ns)
-		session->stranger_ns = worker->now_ns;
-	return timeout_ns && worker->now_ns > session->stranger_ns + timeout_ns;
-}
-
-static void check(struct session *session)
-{
-	const struct worker *worker = session->worker;
-	uint64_t timeout_ns = worker->node->settings.idle_timeout_s * NS_PER_S;
-	uint64_t idle_ns = worker->now_ns - MIN(session->active_ns, worker->now_ns);
-
-	if (is_late_with_auth(session)) {
-		logger_print(LOGGER_VERBOSE, "Closing client id=%lu: it has not logged in",
-			     session->id);
-		session_abort(session);
-	}
-	if (session->queue || session_exceeds_output_limit(session))
-		return;
-	if (idle_ns > TRIM_IDLE_NS) {
-		input_trim(&session->input);
-		outbox_trim(session_outbox(session));
-	}
-	if (timeout_ns && idle_ns > timeout_ns && !session->replay &&
-	    !(session->flags &
-	      (SESSION_SUSPENDED | SESSION_SUBSCRIBED | SESSION_MONITOR | SESSION_REPLICA))) {
-		logger_print(LOGGER_VERBOSE, "Closing idle client id=%lu", session->id);
-		session_close(session);
-	}
-}
-
-void sessions_check(struct worker *worker)
-{
-	size_t count = MAX(worker->sessions_by_id.count / CHECKS_PER_ROUND, CHECKED_SESSIONS_MIN);
-
-	budget_check(worker);
-	if (!worker->next_to_check)
-		worker->next_to_check = TAILQ_FIRST(&worker->sessions);
-	for (; count && worker->next_to_check; count--) {
-		check(worker->next_to_check);
-		worker->next_to_check = TAILQ_NEXT(worker->next_to_check, link);
-	}
 }

@@ -54,7 +54,7 @@ struct probe {
 	const struct request *request;
 	uint64_t hash;
 	unsigned step;
-	bool first_key;
+	unsigned key; /* which of the request's */
 };
 
 struct batch {
@@ -120,6 +120,25 @@ uint64_t lock_keep(struct call *call, bool stays);
 /* Within a command: ends the streak, and releases its slots unless the command uses one. */
 void lock_shed_streak(struct worker *worker);
 void lock_release_kept(struct worker *worker);
+/* One turn of a loop in which the token's holder waits. `*spins` starts at 0. */
+void lock_wait_a_little(struct call *call, unsigned *spins);
+
+static inline bool slot_try_lock(const struct worker *worker, struct slot *slot)
+{
+	uint8_t nobody = 0;
+
+	return (!atomic_load_explicit(&slot->wanted, memory_order_relaxed) || worker->has_token) &&
+	       atomic_compare_exchange_strong_explicit(&slot->holder, &nobody, worker->index + 1,
+						       memory_order_acquire, memory_order_relaxed);
+}
+
+static inline void slot_unlock(struct slot *slot)
+{
+	atomic_store_explicit(&slot->holder, 0, memory_order_release);
+}
+
+/* phase.c */
+
 /* Around a handler with CMD_WHOLE_NODE or CMD_FREEZE. The others stay out until lock_release(). */
 void lock_stop_others(struct call *call, uint32_t mode);
 void lock_thaw_others(struct call *call);
@@ -137,20 +156,6 @@ static inline bool lock_may_run_commands(struct worker *worker)
 	return !worker->restricted;
 }
 
-static inline bool slot_try_lock(const struct worker *worker, struct slot *slot)
-{
-	uint8_t nobody = 0;
-
-	return (!atomic_load_explicit(&slot->wanted, memory_order_relaxed) || worker->has_token) &&
-	       atomic_compare_exchange_strong_explicit(&slot->holder, &nobody, worker->index + 1,
-						       memory_order_acquire, memory_order_relaxed);
-}
-
-static inline void slot_unlock(struct slot *slot)
-{
-	atomic_store_explicit(&slot->holder, 0, memory_order_release);
-}
-
 /* streak.c */
 
 /* The call's reply depends on the streak's changes. */
@@ -159,6 +164,9 @@ void streak_add_reply(const struct call *call);
 bool streak_may_span(const struct worker *worker, const struct request *request);
 
 /* connection.c */
+
+/* A client that is this far ahead of us is asked to wait. */
+#define THROTTLE_BYTES (256 * KIB)
 
 /* Moves a session to the back of a queue, or with NULL out of any. */
 static inline void session_enqueue(struct session *session, struct session_queue *queue)
@@ -171,15 +179,22 @@ static inline void session_enqueue(struct session *session, struct session_queue
 }
 
 void session_add_copied_input(struct session *session, struct span bytes);
-/* Ends its turn in this iteration: sends what it may, and applies its limits. */
-void session_conclude(struct session *session, bool has_more);
+void session_throttle(struct session *session, bool on);
 /* Aborts it, with a line in the log. */
 void session_drop(struct session *session, const char *reason);
-bool session_exceeds_output_limit(struct session *session);
-/* Times out and trims some idle sessions. */
-void sessions_check(struct worker *worker);
+void session_mark_closing(struct session *session);
 void sessions_reap(struct worker *worker);
 void session_destroy(struct session *session);
+
+/* turn.c */
+
+/* Ends its turn in this iteration: sends what it may, and applies its limits. */
+void session_conclude(struct session *session, bool has_more);
+bool session_exceeds_output_limit(struct session *session);
+
+/* patrol.c */
+
+void sessions_check(struct worker *worker);
 
 /* worker.c */
 

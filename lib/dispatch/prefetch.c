@@ -51,20 +51,29 @@ void prefetch_hash_keys(struct worker *worker, struct batch *batch, struct reque
 		if (needs_slots)
 			prefetch_to_lock(&worker->node->slots[hash_slot(hash)]);
 		batch->probes[batch->probe_count++] =
-			(struct probe){ shelf, request, hash, .first_key = i == 0 };
+			(struct probe){ shelf, request, hash, .key = i };
 	}
+}
+
+static bool has_command_step(const struct probe *probe)
+{
+	return probe->key == 0 && probe->request->command->prefetch;
 }
 
 static bool prefetch_value(const struct probe *probe)
 {
 	const struct request *request = probe->request;
-	const struct entry *entry = table_find(&probe->shelf->table, probe->hash,
-					       request->argv[request->keys[0].argument], entry_key);
+	const struct entry *entry =
+		table_find(&probe->shelf->table, probe->hash,
+			   request->argv[request->keys[probe->key].argument], entry_key);
 
 	if (!entry)
 		return false;
+	if (entry->form == FORM_BLOB)
+		prefetch_line(entry_blob(entry));
 	if (entry->form != FORM_INLINE)
-		return request->command->prefetch(entry, request->argv, request->argc,
+		return has_command_step(probe) &&
+		       request->command->prefetch(entry, request->argv, request->argc,
 						  probe->step - STEP_VALUE);
 
 	struct span bytes = entry_bytes(entry);
@@ -76,7 +85,7 @@ static bool prefetch_value(const struct probe *probe)
 }
 
 /* Takes one step, under the slot's lock. Returns whether another would help. */
-static ALWAYS_INLINE bool advance(struct probe *probe)
+static ALWAYS_INLINE bool advance(const struct worker *worker, struct probe *probe)
 {
 	bool further = true;
 
@@ -86,7 +95,7 @@ static ALWAYS_INLINE bool advance(struct probe *probe)
 		further = prefetch_value(probe);
 	} else if (table_prefetch_item(&probe->shelf->table, probe->hash, probe->step, &further)) {
 		probe->step = STEP_VALUE;
-		return probe->first_key && probe->request->command->prefetch;
+		return worker->met_long_string || has_command_step(probe);
 	}
 	return further && probe->step++ != STEP_BUCKETS_MAX;
 }
@@ -108,7 +117,7 @@ static ALWAYS_INLINE bool advance_locked(struct worker *worker, struct probe *pr
 	if (!slot_try_lock(worker, slot))
 		return false;
 
-	bool further = advance(probe);
+	bool further = advance(worker, probe);
 
 	slot_unlock(slot);
 	return further;
@@ -128,9 +137,10 @@ void prefetch_batch(struct worker *worker, struct batch *batch)
 			struct probe *probe = &batch->probes[pending[i]];
 
 			pending[left] = pending[i];
-			left += locking ? advance_locked(worker, probe) : advance(probe);
+			left += locking ? advance_locked(worker, probe) : advance(worker, probe);
 		}
 	}
+	worker->met_long_string = false;
 }
 
 /* The call holds all its keys' slots. */

@@ -100,11 +100,12 @@ struct worker {
 	/* The rest is the dispatcher's own. */
 	bool has_token, has_node;
 	bool wants_token, wanted_token; /* it lost the token in this iteration, and in the last */
-	bool restricted;  /* only commands that are allowed beside a busy script may run */
-	unsigned depth;	  /* 1 inside call_keep_alive() */
-	bool tended;	  /* upkeep or a chore has run since the last burst */
-	bool borrows;	  /* it holds a slot of another's shard */
-	bool keeps_slots; /* between two requests: see lock_keep() */
+	bool restricted;      /* only commands that are allowed beside a busy script may run */
+	unsigned depth;	      /* 1 inside call_keep_alive() */
+	bool tended;	      /* upkeep or a chore has run since the last burst */
+	bool borrows;	      /* it holds a slot of another's shard */
+	bool keeps_slots;     /* between two requests: see lock_keep() */
+	bool met_long_string; /* since the last prefetch: the next batch may well meet more */
 	unsigned held_count;
 	uint64_t settling; /* features that asked to settle */
 	struct streak streak;
