@@ -13,7 +13,8 @@
 
 struct lottery {
 	const struct database *database;
-	uint64_t total, draws_left, dealt_ns;
+	uint64_t total, draws_left, dealt_ns, changes;
+	unsigned ticket_count; /* one for each key, if there are enough */
 	uint16_t tickets[TICKET_COUNT];
 };
 
@@ -24,20 +25,31 @@ static uint32_t glance_count(const struct database *database, unsigned slot, boo
 	return timed_only ? table.marked : table.count;
 }
 
+static uint64_t count_changes(const struct node *node)
+{
+	uint64_t changes = 0;
+
+	for (unsigned lcore = 0; lcore < node->worker_count; lcore++)
+		changes += counter_read(&node->workers[lcore]->lcore_counters.changes);
+	return changes;
+}
+
 /* Tickets fall at even steps through the keys from a random start, which is fair to every key. */
 static bool deal(struct worker *worker, struct lottery *lottery, bool timed_only)
 {
 	uint64_t total = lottery->total, next = random_below(&worker->random, total), seen = 0;
-	unsigned dealt = 0;
+	unsigned dealt = 0, tickets = MIN(total, TICKET_COUNT);
 
+	lottery->changes = count_changes(worker->node);
 	for (unsigned slot = 0; slot < SLOT_COUNT; slot++) {
-		seen += (uint64_t)glance_count(lottery->database, slot, timed_only) * TICKET_COUNT;
-		for (; next < seen && dealt < TICKET_COUNT; next += total)
+		seen += (uint64_t)glance_count(lottery->database, slot, timed_only) * tickets;
+		for (; next < seen && dealt < tickets; next += total)
 			lottery->tickets[dealt++] = slot;
 	}
 	/* Other lcores have removed keys since the total was read. */
-	for (unsigned i = dealt; dealt && i < TICKET_COUNT; i++)
+	for (unsigned i = dealt; dealt && i < tickets; i++)
 		lottery->tickets[i] = lottery->tickets[random_below(&worker->random, dealt)];
+	lottery->ticket_count = dealt ? tickets : 0;
 	lottery->draws_left = dealt ? MAX(total / 4, DRAWS_MIN) : 0;
 	lottery->dealt_ns = worker->now_ns;
 	return dealt;
@@ -60,6 +72,12 @@ int worker_sample_slot(struct worker *worker, unsigned db, uint64_t total, bool 
 
 	const struct database *database = keyspace_database(worker->node->keyspace, db);
 	struct lottery *lottery = lottery_of(worker, db, timed_only);
+
+	/* With a ticket for each key and no change since, a new deal would be the same. */
+	if (!lottery->draws_left && lottery->ticket_count == total &&
+	    lottery->changes == count_changes(worker->node))
+		lottery->draws_left = DRAWS_MIN;
+
 	bool stale = lottery->database != database || lottery->draws_left == 0 ||
 		     worker->now_ns - lottery->dealt_ns > DEAL_AGAIN_NS ||
 		     MAX(total, lottery->total) - MIN(total, lottery->total) > total / 8;
@@ -72,7 +90,8 @@ int worker_sample_slot(struct worker *worker, unsigned db, uint64_t total, bool 
 				return -1;
 		}
 
-		unsigned slot = lottery->tickets[random_below(&worker->random, TICKET_COUNT)];
+		unsigned slot =
+			lottery->tickets[random_below(&worker->random, lottery->ticket_count)];
 
 		lottery->draws_left -= lottery->draws_left > 0;
 		if (glance_count(database, slot, timed_only))
