@@ -47,6 +47,13 @@ bool call_try_take(struct call *call, unsigned index)
 	return true;
 }
 
+/* A needless store would take the line back from an lcore that waits for the slot. */
+static void advance_clock(struct slot *slot, const struct call *call)
+{
+	if (slot->clock_ms < call->now_ms)
+		slot->clock_ms = call->now_ms;
+}
+
 /* Releases all but the first `kept` of the slots that the lcore holds. */
 static ALWAYS_INLINE void release_slots(struct call *call, unsigned kept)
 {
@@ -56,7 +63,7 @@ static ALWAYS_INLINE void release_slots(struct call *call, unsigned kept)
 	while (worker->held_count > kept) {
 		struct slot *slot = &node->slots[worker->held[--worker->held_count]];
 
-		slot->clock_ms = MAX(slot->clock_ms, call->now_ms);
+		advance_clock(slot, call);
 		slot_unlock(slot);
 	}
 	worker->borrows = false;
@@ -264,11 +271,8 @@ uint64_t lock_keep(struct call *call, bool stays)
 
 	uint64_t gate_position = gate_position_from(call, kept);
 
-	for (uint32_t i = 0; i < call->key_count; i++) {
-		struct slot *slot = &slots[hash_slot(call->keys[i].hash)];
-
-		slot->clock_ms = MAX(slot->clock_ms, call->now_ms);
-	}
+	for (uint32_t i = 0; i < call->key_count; i++)
+		advance_clock(&slots[hash_slot(call->keys[i].hash)], call);
 	kept += stays && worker->held_count == kept + 1 &&
 		!atomic_load_explicit(&slots[worker->held[kept]].wanted, memory_order_relaxed);
 	release_slots(call, kept);

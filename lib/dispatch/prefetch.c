@@ -47,6 +47,10 @@ void prefetch_hash_keys(struct worker *worker, struct batch *batch, struct reque
 		uint64_t hash = request->keys[i].hash;
 		const struct shelf *shelf = &database->shelves[hash_slot(hash)];
 
+		/* Asking again for a busy key would only take its slot's line from the holder. */
+		if (batch->probe_count && batch->probes[batch->probe_count - 1].hash == hash &&
+		    !command->prefetch)
+			continue;
 		prefetch_line(shelf);
 		if (needs_slots)
 			prefetch_to_lock(&worker->node->slots[hash_slot(hash)]);
