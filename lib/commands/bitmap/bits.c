@@ -3,6 +3,7 @@
 #include <immintrin.h>
 
 #define BLOCK_BYTES 64
+#define PREFETCH_BYTES (2 * KIB)
 
 __attribute__((target("avx512f,avx512vpopcntdq"))) static uint64_t count_blocks(const char *data,
 										size_t blocks)
@@ -13,6 +14,8 @@ __attribute__((target("avx512f,avx512vpopcntdq"))) static uint64_t count_blocks(
 	/* Two streams keep more cache misses in flight than one. */
 #pragma GCC unroll 2
 	for (size_t i = 0; i < blocks / 2; i++) {
+		prefetch_line((const void *)((uintptr_t)&front[i] + PREFETCH_BYTES));
+		prefetch_line((const void *)((uintptr_t)&back[i] + PREFETCH_BYTES));
 		front_sums += _mm512_popcnt_epi64(front[i]);
 		back_sums += _mm512_popcnt_epi64(back[i]);
 	}
