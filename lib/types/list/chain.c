@@ -147,6 +147,9 @@ struct chain *chain_create(struct pack pack, struct list_limit limit)
 	char digits[INTEGER_TEXT_MAX];
 
 	chain->growing_end = LIST_RIGHT;
+	if (pack.count)
+		chain_expect(chain, LIST_RIGHT, pack_skip(pack.first) - pack.first,
+			     pack.end - pack.first, limit);
 	for (const char *at = pack.first; at != pack.end;)
 		chain_push(chain, LIST_RIGHT, pack_item_of(pack_next(&at, digits)), limit);
 	return chain;
@@ -192,19 +195,31 @@ static void lay_out_for(struct chain *chain, struct chunk *chunk, enum list_end 
 	chunk_lay_out(chunk, capacity, end == LIST_LEFT ? room - other : other);
 }
 
+static void restride(struct chain *chain, struct chunk *chunk, size_t stride)
+{
+	chain->chunk_bytes -= chunk->capacity;
+	chunk_restride(chunk, stride);
+	chain->chunk_bytes += chunk->capacity;
+}
+
 /* Fails where the room gained would not repay the copying. */
-static bool stretch(struct chain *chain, struct chunk *chunk, enum list_end end, size_t size,
+static bool stretch(struct chain *chain, struct chunk *chunk, enum list_end end, size_t item_size,
 		    struct list_limit limit)
 {
-	size_t needed = chunk_used(chunk) + size;
+	size_t stride = chunk_stride_with(chunk, item_size);
+	size_t size = chunk_element_size(stride, item_size);
+	size_t needed = chunk_used_under(chunk, stride) + size;
 
 	if (!limit_allows(limit, needed, chunk->count + 1))
 		return false;
+	restride(chain, chunk, stride);
+	if (chunk_room(chunk, end) >= size)
+		return true;
 
-	/* A list that only grows needs no more than the next size. A queue needs room to slide in.
-	 */
-	bool slides = chunk_room(chunk, !end);
-	size_t capacity = MIN(chunk_capacity_for(needed + (slides ? needed / 8 : 0)), limit.bytes);
+	/* A queue needs room to slide in. A list that only grows wastes little of its whole. */
+	size_t extra =
+		chunk_room(chunk, !end) ? needed / 8 : (chain->chunk_bytes - chunk->capacity) / 32;
+	size_t capacity = chunk_capacity_for(MIN(needed + extra, limit_bytes(limit)));
 
 	if (capacity <= chunk->capacity && chunk->capacity - needed < needed / 16)
 		return false;
@@ -212,31 +227,52 @@ static bool stretch(struct chain *chain, struct chunk *chunk, enum list_end end,
 	return true;
 }
 
-struct chunk *chain_make_room(struct chain *chain, enum list_end end, size_t size,
-			      struct list_limit limit)
+static struct chunk *add_chunk(struct chain *chain, enum list_end end, size_t item_size,
+			       size_t expected, struct list_limit limit)
 {
-	size_t expected = 0;
-	int64_t start = 0;
-
-	if (chain->chunk_count) {
-		struct chunk *full = chain_end(chain, end);
-
-		if (stretch(chain, full, end, size, limit))
-			return full;
-		chain_shrink(chain, full);
-		start = full->start + (end == LIST_LEFT ? 0 : full->count);
-		/* A queue, which has room at its other end, will surely fill the new chunk. */
-		expected = chain->chunk_bytes / (chunk_room(chain_end(chain, !end), !end) ? 8 : 64);
-		expected = MIN(MAX(expected, EXPECTED_BYTES_MIN), chunk_used(full));
-		expected = MIN(expected, limit.bytes - CHUNK_MARGIN_BYTES);
-	}
-	chain->outgrown |= chain->chunk_count || !limit_allows(limit, size, 1);
 	open_places(chain, end == LIST_LEFT ? 0 : chain->chunk_count, 1);
 
 	struct chunk *chunk = chain_end(chain, end);
 
-	chunk->start = start;
+	chunk->stride = chunk_stride_with(chunk, item_size);
+
+	size_t size = chunk_element_size(chunk->stride, item_size);
+
+	expected = MIN(expected, limit_bytes(limit));
 	lay_out_for(chain, chunk, end, size, chunk_capacity_for(MAX(size, expected)));
+	return chunk;
+}
+
+void chain_expect(struct chain *chain, enum list_end end, size_t item_size, size_t bytes,
+		  struct list_limit limit)
+{
+	chain->growing_end = end;
+	if (limit_allows(limit, item_size, 1))
+		add_chunk(chain, end, item_size, bytes, limit);
+}
+
+struct chunk *chain_make_room(struct chain *chain, enum list_end end, size_t item_size,
+			      struct list_limit limit)
+{
+	if (!chain->chunk_count)
+		return add_chunk(chain, end, item_size, 0, limit);
+
+	struct chunk *full = chain_end(chain, end);
+
+	if (stretch(chain, full, end, item_size, limit))
+		return full;
+	chain_shrink(chain, full);
+	chain->outgrown = true;
+
+	int64_t start = full->start + (end == LIST_LEFT ? 0 : full->count);
+	/* A queue, which has room at its other end, will surely fill the new chunk. */
+	size_t expected = chain->chunk_bytes / (chunk_room(chain_end(chain, !end), !end) ? 8 : 64);
+
+	expected = MIN(MAX(expected, EXPECTED_BYTES_MIN), chunk_used(full));
+
+	struct chunk *chunk = add_chunk(chain, end, item_size, expected, limit);
+
+	chunk->start = start;
 	return chunk;
 }
 
@@ -269,6 +305,14 @@ struct chain *chain_cut(struct chain *chain, enum list_end end, size_t count)
 	return cut;
 }
 
+static bool can_join(const struct chunk *left, const struct chunk *right, struct list_limit limit)
+{
+	size_t stride = chunk_joint_stride(left, right);
+
+	return limit_allows(limit, chunk_used_under(left, stride) + chunk_used_under(right, stride),
+			    left->count + right->count);
+}
+
 /* After edits to chunks `from` to `to`: drops the empty, joins small neighbours, and renumbers. */
 static void tidy(struct chain *chain, size_t from, size_t to, struct list_limit limit)
 {
@@ -281,8 +325,7 @@ static void tidy(struct chain *chain, size_t from, size_t to, struct list_limit 
 		struct chunk *chunk = &chain->chunks[i];
 		struct chunk *last = kept > from ? &chain->chunks[kept - 1] : NULL;
 
-		if (last && limit_allows(limit, chunk_used(last) + chunk_used(chunk),
-					 last->count + chunk->count)) {
+		if (last && can_join(last, chunk, limit)) {
 			chain->chunk_bytes -= last->capacity;
 			chunk_append(last, chunk, 0);
 			chain->chunk_bytes += last->capacity;
@@ -308,8 +351,11 @@ static void split(struct chain *chain, size_t at, size_t index, size_t removed,
 	open_places(chain, at + 1, 2);
 
 	struct chunk *parts = &chain->chunks[at];
+	size_t item_size = pack_item_size(item);
 
-	chunk_lay_out(&parts[1], chunk_capacity_for(chunk_element_size(pack_item_size(item))), 0);
+	parts[1].stride = chunk_stride_with(&parts[1], item_size);
+	chunk_lay_out(&parts[1], chunk_capacity_for(chunk_element_size(parts[1].stride, item_size)),
+		      0);
 	chunk_push(&parts[1], LIST_RIGHT, item);
 	chunk_append(&parts[2], &parts[0], index + removed);
 	chunk_trim(&parts[0], LIST_RIGHT, parts[0].count - index);
@@ -323,22 +369,26 @@ void chain_splice(struct chain *chain, size_t index, size_t removed, struct pack
 	struct chunk *chunk = chain_locate(chain, &index);
 	size_t at = chunk - chain->chunks;
 	const char *old = removed ? chunk_seek(chunk, index) : NULL;
-	size_t old_size = old ? chunk_after(old) - old : 0;
-	size_t size = chunk_element_size(pack_item_size(item));
+	size_t old_size = old ? chunk_after(chunk->stride, old) - old : 0;
+	size_t stride = chunk_stride_with(chunk, pack_item_size(item));
+	size_t size = chunk_element_size(stride, pack_item_size(item));
 
-	if (old && size == old_size) {
-		chunk_write((char *)old, item);
+	if (old && stride == chunk->stride && size == old_size) {
+		chunk_write(stride, (char *)old, item);
 		return;
 	}
 	chain->length += 1 - removed;
-	if (!limit_allows(limit, chunk_used(chunk) + size - old_size, chunk->count + 1 - removed)) {
+	if (!limit_allows(limit, chunk_used_under(chunk, stride) + size - old_size,
+			  chunk->count + 1 - removed)) {
 		split(chain, at, index, removed, item);
 		tidy(chain, at, at + 3, limit);
 		return;
 	}
 	chain->chunk_bytes -= chunk->capacity;
+	chunk_restride(chunk, stride);
 	chunk_splice(chunk, index, removed, item);
 	chain->chunk_bytes += chunk->capacity;
+	chain_note_growth(chain, chunk, limit);
 	if (!removed)
 		renumber(chain, at, at + 1);
 	else if (chunk_used(chunk) < chunk->capacity / 2)

@@ -40,22 +40,37 @@ struct chain *chain_create(struct pack pack, struct list_limit limit);
 /* The chunk with an element; `*index` becomes its index there. */
 struct chunk *chain_locate(const struct chain *chain, size_t *index);
 
-/* The chunk at this end, which is new or rearranged so that it has `size` bytes of room. */
-struct chunk *chain_make_room(struct chain *chain, enum list_end end, size_t size,
+/* The chunk at this end, which is new or rearranged so that it can take an item of this size. */
+struct chunk *chain_make_room(struct chain *chain, enum list_end end, size_t item_size,
 			      struct list_limit limit);
+
+/* Gives an empty chain room for about `bytes` of items. A push of one of `item_size` must follow.
+ */
+void chain_expect(struct chain *chain, enum list_end end, size_t item_size, size_t bytes,
+		  struct list_limit limit);
+
+/* After a chunk has grown. Redis would count a size for each element, whatever the stride. */
+static inline void chain_note_growth(struct chain *chain, const struct chunk *chunk,
+				     struct list_limit limit)
+{
+	if (!chain->outgrown && !limit_allows(limit, chunk_used_under(chunk, 0), chunk->count))
+		chain->outgrown = true;
+}
 
 static ALWAYS_INLINE void chain_push(struct chain *chain, enum list_end end, struct pack_item item,
 				     struct list_limit limit)
 {
-	size_t size = chunk_element_size(pack_item_size(item));
 	struct chunk *chunk = chain->chunk_count ? chain_end(chain, end) : NULL;
+	size_t item_size = pack_item_size(item);
+	size_t size = chunk ? chunk_element_size(chunk->stride, item_size) : 0;
 
-	if (UNLIKELY(!chunk || chunk_room(chunk, end) < size ||
+	if (UNLIKELY(!chunk || !chunk_suits(chunk, item_size) || chunk_room(chunk, end) < size ||
 		     !limit_allows(limit, chunk_used(chunk) + size, chunk->count + 1)))
-		chunk = chain_make_room(chain, end, size, limit);
+		chunk = chain_make_room(chain, end, item_size, limit);
 	chunk->start -= end == LIST_LEFT;
 	chain->length++;
 	chunk_push(chunk, end, item);
+	chain_note_growth(chain, chunk, limit);
 }
 
 /* The rest must leave at least one element. */

@@ -1,6 +1,7 @@
 /*
- * A run of a long list's elements. Each is a pack item followed by its size, so the run can be read
- * from either end, and there is free room at both ends, so pushing and popping move nothing.
+ * A run of a long list's elements, with free room at both ends, so pushing and popping move
+ * nothing. Each is a pack item. If their sizes differ by one byte at most, they lie a stride apart.
+ * Otherwise each is followed by its size. Either way the run can be read from both ends.
  */
 #pragma once
 
@@ -11,6 +12,8 @@
 #define CHUNK_MARGIN_BYTES 8
 /* A size of this or more takes four bytes, and then this as a mark. */
 #define CHUNK_SIZE_WIDE 0xff
+/* The best sizes of cells are this much short of the powers of two that the limits are. */
+#define CHUNK_SHORTFALL_BYTES 8
 
 enum list_end {
 	LIST_LEFT,
@@ -28,7 +31,7 @@ struct chunk {
 	int64_t start; /* the position of its first element, which the chain keeps */
 	uint32_t head, tail, capacity;
 	uint16_t count;
-	uint16_t stride; /* the bytes of each element if all are alike; otherwise 0 */
+	uint16_t stride; /* 0 if sizes follow the items */
 };
 
 static inline size_t chunk_used(const struct chunk *chunk)
@@ -36,20 +39,39 @@ static inline size_t chunk_used(const struct chunk *chunk)
 	return chunk->tail - chunk->head;
 }
 
-static inline size_t chunk_element_size(size_t item_size)
+static inline size_t chunk_element_size(size_t stride, size_t item_size)
 {
-	return item_size + (LIKELY(item_size < CHUNK_SIZE_WIDE) ? 1 : 1 + sizeof(uint32_t));
+	return stride
+		       ?: item_size +
+				  (LIKELY(item_size < CHUNK_SIZE_WIDE) ? 1 : 1 + sizeof(uint32_t));
 }
 
-static inline const char *chunk_after(const char *at)
+/* The most that its elements would take under a stride, which is its own, the next, or 0. */
+static inline size_t chunk_used_under(const struct chunk *chunk, size_t stride)
 {
+	return stride == chunk->stride ? chunk_used(chunk)
+				       : chunk->count * chunk_element_size(stride, chunk->stride);
+}
+
+static inline bool chunk_suits(const struct chunk *chunk, size_t item_size)
+{
+	return !chunk->stride || chunk->stride - item_size <= 1;
+}
+
+static inline const char *chunk_after(size_t stride, const char *at)
+{
+	if (stride)
+		return at + stride;
 	if (UNLIKELY((uint8_t)*at == PACK_TAG_LONG))
-		return at + chunk_element_size(pack_skip(at) - at);
+		return at + chunk_element_size(0, pack_skip(at) - at);
 	return at + 2 + (*at & PACK_SHORT_MAX);
 }
 
-static inline const char *chunk_before(const char *at)
+static inline const char *chunk_before(size_t stride, const char *at)
 {
+	if (stride)
+		return at - stride;
+
 	uint8_t size = at[-1];
 
 	if (LIKELY(size < CHUNK_SIZE_WIDE))
@@ -58,9 +80,15 @@ static inline const char *chunk_before(const char *at)
 	return at - load_u32(at);
 }
 
+/* Of a chunk's elements. */
+static inline size_t limit_bytes(struct list_limit limit)
+{
+	return limit.bytes - CHUNK_MARGIN_BYTES - CHUNK_SHORTFALL_BYTES;
+}
+
 static inline bool limit_allows(struct list_limit limit, size_t bytes, size_t count)
 {
-	return bytes + CHUNK_MARGIN_BYTES <= limit.bytes && count <= limit.count;
+	return bytes <= limit_bytes(limit) && count <= limit.count;
 }
 
 static inline size_t chunk_room(const struct chunk *chunk, enum list_end end)
@@ -68,20 +96,8 @@ static inline size_t chunk_room(const struct chunk *chunk, enum list_end end)
 	return end == LIST_LEFT ? chunk->head - CHUNK_MARGIN_BYTES : chunk->capacity - chunk->tail;
 }
 
-/* Counts `count` elements that are about to join it, each of `stride` bytes, or 0 if they differ.
- */
-static inline void chunk_count_in(struct chunk *chunk, size_t count, size_t stride)
+static ALWAYS_INLINE void chunk_write_size(char *to, size_t size)
 {
-	if (chunk->stride != stride)
-		chunk->stride = chunk->count || stride > UINT16_MAX ? 0 : stride;
-	chunk->count += count;
-}
-
-static ALWAYS_INLINE void chunk_write(char *to, struct pack_item item)
-{
-	size_t size = pack_item_size(item);
-
-	to = pack_write(to, item);
 	if (UNLIKELY(size >= CHUNK_SIZE_WIDE)) {
 		store_u32(to, size);
 		to += sizeof(uint32_t);
@@ -89,18 +105,25 @@ static ALWAYS_INLINE void chunk_write(char *to, struct pack_item item)
 	*to = (char)MIN(size, CHUNK_SIZE_WIDE);
 }
 
-/* There must be room at that end. */
+static ALWAYS_INLINE void chunk_write(size_t stride, char *to, struct pack_item item)
+{
+	to = pack_write(to, item);
+	if (!stride)
+		chunk_write_size(to, pack_item_size(item));
+}
+
+/* The item must suit the chunk, and there must be room at that end. */
 static ALWAYS_INLINE void chunk_push(struct chunk *chunk, enum list_end end, struct pack_item item)
 {
-	size_t size = chunk_element_size(pack_item_size(item));
+	size_t size = chunk_element_size(chunk->stride, pack_item_size(item));
 	char *to = chunk->data + (end == LIST_LEFT ? chunk->head - size : chunk->tail);
 
 	if (end == LIST_LEFT)
 		chunk->head -= size;
 	else
 		chunk->tail += size;
-	chunk_count_in(chunk, 1, size);
-	chunk_write(to, item);
+	chunk->count++;
+	chunk_write(chunk->stride, to, item);
 }
 
 /* The element at `index`, or for `count` the end. */
@@ -112,11 +135,11 @@ static inline const char *chunk_seek(const struct chunk *chunk, size_t index)
 		return at + index * chunk->stride;
 	if (index <= chunk->count / 2) {
 		for (; index; index--)
-			at = chunk_after(at);
+			at = chunk_after(0, at);
 		return at;
 	}
 	for (at = chunk->data + chunk->tail; index < chunk->count; index++)
-		at = chunk_before(at);
+		at = chunk_before(0, at);
 	return at;
 }
 
@@ -141,7 +164,14 @@ void chunk_lay_out(struct chunk *chunk, size_t capacity, size_t left_room);
 void chunk_shrink(struct chunk *chunk);
 void chunk_free(struct chunk *chunk);
 
-/* Replaces `removed` elements at `index` with the item. */
+/* The stride under which it could also hold an item of this size. */
+size_t chunk_stride_with(const struct chunk *chunk, size_t item_size);
+/* The same for the elements of another. */
+size_t chunk_joint_stride(const struct chunk *chunk, const struct chunk *other);
+/* Changes to such a stride, and grows if it must. */
+void chunk_restride(struct chunk *chunk, size_t stride);
+
+/* Replaces `removed` elements at `index` with the item, which suits the chunk. */
 void chunk_splice(struct chunk *chunk, size_t index, size_t removed, struct pack_item item);
 /* Appends copies of the elements of `from`, from `index` on. */
 void chunk_append(struct chunk *chunk, const struct chunk *from, size_t index);

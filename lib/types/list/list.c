@@ -36,6 +36,7 @@ static void iterate_pack(struct list_iterator *iterator, struct pack pack, enum 
 
 	iterator->chunk = NULL;
 	iterator->edge = NULL;
+	iterator->stride = 0;
 	iterator->at = from == LIST_LEFT ? pack_seek(at, skipped) : at;
 	iterator->left = from == LIST_LEFT ? 0 : pack.count - skipped;
 	for (size_t i = 0; i < iterator->left; i++, at = pack_skip(at))
@@ -59,6 +60,7 @@ void list_iterate(struct list_iterator *iterator, const struct entry *entry, enu
 	else if (from == LIST_RIGHT)
 		index = chunk->count - 1 - skipped;
 	iterator->chunk = chunk;
+	iterator->stride = chunk->stride;
 	iterator->at = chunk_seek(chunk, index + (from == LIST_RIGHT));
 	iterator->edge = chunk->data + (from == LIST_LEFT ? chunk->tail : chunk->head);
 }
@@ -102,7 +104,7 @@ static void make_inline(struct key *key, const struct chunk *chunk)
 	const char *at = chunk->data + chunk->head;
 	uint32_t count = chunk->count;
 
-	for (size_t i = 0; i < count; i++, at = chunk_after(at))
+	for (size_t i = 0; i < count; i++, at = chunk_after(chunk->stride, at))
 		to = span_copy(to, (struct span){ at, pack_skip(at) - at });
 
 	char *value = key_set_inline(key, TYPE_LIST, PACK_HEADER_BYTES + (to - items), EXPIRY_KEEP);
@@ -118,7 +120,7 @@ static void after_shrinking(struct key *key, struct chain *chain, struct list_li
 
 	if (chain->chunk_count > 1)
 		return;
-	if (limit_allows(limit, 2 * chunk_used(chunk), 2 * chain->length))
+	if (limit_allows(limit, 2 * chunk_used_under(chunk, 0), 2 * chain->length))
 		chain->outgrown = false;
 	if (!chain->outgrown && chain->length <= LIST_INLINE_COUNT_MAX / INLINE_AGAIN_DIVISOR &&
 	    chunk_used(chunk) <= LIST_INLINE_BYTES_MAX / INLINE_AGAIN_DIVISOR)
@@ -141,6 +143,22 @@ void list_push(struct key *key, enum list_end end, struct span text, struct list
 
 		pack_write(pack_make_room(key, at, at, 0, pack_item_size(item), 1), item);
 	}
+}
+
+void list_push_all(struct key *key, enum list_end end, const struct span *texts, size_t count,
+		   struct list_limit limit)
+{
+	if (!key->entry && count > LIST_INLINE_COUNT_MAX) {
+		struct chain *chain = chain_create((struct pack){ 0 }, limit);
+		size_t bytes = 0;
+
+		for (size_t i = 0; i < MIN(count, limit.count) && bytes < limit.bytes; i++)
+			bytes += pack_item_size(pack_item_of(texts[i]));
+		chain_expect(chain, end, pack_item_size(pack_item_of(texts[0])), bytes, limit);
+		key_set_object(key, TYPE_LIST, &chain->object, EXPIRY_NONE);
+	}
+	for (size_t i = 0; i < count; i++)
+		list_push(key, end, texts[i], limit);
 }
 
 static void splice(struct key *key, size_t index, size_t removed, struct span text,

@@ -38,12 +38,13 @@ static inline const char *list_at_end(const struct entry *entry, enum list_end e
 	const struct chunk *chunk = chain_end(chain_of(entry), end);
 
 	return end == LIST_LEFT ? chunk->data + chunk->head
-				: chunk_before(chunk->data + chunk->tail);
+				: chunk_before(chunk->stride, chunk->data + chunk->tail);
 }
 
 struct list_iterator {
 	const char *at, *edge;
 	const struct chunk *chunk; /* NULL in a pack */
+	uint32_t stride;	   /* the chunk's */
 	uint32_t left;		   /* offsets not yet used */
 	uint16_t offsets[LIST_INLINE_COUNT_MAX];
 };
@@ -69,8 +70,10 @@ static ALWAYS_INLINE const char *list_next(struct list_iterator *iterator, enum 
 
 		item = chunk->data + (from == LIST_LEFT ? chunk->head : chunk->tail);
 		iterator->edge = chunk->data + (from == LIST_LEFT ? chunk->tail : chunk->head);
+		iterator->stride = chunk->stride;
 	}
-	iterator->at = from == LIST_LEFT ? chunk_after(item) : chunk_before(item);
+	iterator->at = from == LIST_LEFT ? chunk_after(iterator->stride, item)
+					 : chunk_before(iterator->stride, item);
 	return from == LIST_LEFT ? item : iterator->at;
 }
 
@@ -82,6 +85,9 @@ size_t list_search(struct list_iterator *iterator, enum list_end from, struct pa
 
 /* Creates the key if it is absent. */
 void list_push(struct key *key, enum list_end end, struct span text, struct list_limit limit);
+/* Each in turn. Spares a new long list its many steps of growth. */
+void list_push_all(struct key *key, enum list_end end, const struct span *texts, size_t count,
+		   struct list_limit limit);
 /* Puts it before the element at `index`, which may be the length. */
 void list_insert(struct key *key, size_t index, struct span text, struct list_limit limit);
 void list_set(struct key *key, size_t index, struct span text, struct list_limit limit);

@@ -4,12 +4,20 @@
 #define MODEL_LENGTH_MAX 3000
 #define STEPS_PER_PHASE 1500
 
+enum sizes {
+	SIZES_ALIKE,
+	SIZES_NEAR,	    /* a byte apart */
+	SIZES_SELDOM_APART, /* so that neighbouring chunks have different strides */
+	SIZES_ANY,
+	SIZES_COUNT
+};
+
 /* A list beside an array that holds the same elements. */
 struct model {
 	struct key key;
 	struct list_limit limit;
 	struct random random;
-	bool alike; /* every element has one size */
+	enum sizes sizes;
 	size_t length;
 	struct span elements[MODEL_LENGTH_MAX];
 };
@@ -22,14 +30,21 @@ static size_t below(struct model *model, size_t limit)
 static struct span random_text(struct model *model)
 {
 	static const char zeroes[70000];
-	static const size_t lengths[] = { 127, 128, 251, 252, 1000, 4000, 9000, sizeof(zeroes) };
+	static const size_t lengths[] = {
+		127, 128, 251, 252, 253, 1000, 4000, 9000, sizeof(zeroes)
+	};
 	static const char *const words[] = {
-		"aa", "bb", "cc", "300", "", "7", "-70000", "a longer one, of some thirty bytes"
+		"aa", "bb", "cc", "300", "7", "", "-70000", "a longer one, of some thirty bytes"
 	};
 
-	if (!model->alike && below(model, 40) == 0)
+	bool any = model->sizes == SIZES_ANY ||
+		   (model->sizes == SIZES_SELDOM_APART && below(model, 100) == 0);
+
+	if (!any)
+		return span_of(words[below(model, model->sizes == SIZES_ALIKE ? 4 : 5)]);
+	if (below(model, 40) == 0)
 		return (struct span){ zeroes, lengths[below(model, COUNT_OF(lengths))] };
-	return span_of(words[below(model, model->alike ? 4 : COUNT_OF(words))]);
+	return span_of(words[below(model, COUNT_OF(words))]);
 }
 
 static void model_splice(struct model *model, size_t at, size_t removed, const struct span *added)
@@ -65,13 +80,27 @@ static void step_remove(struct model *model, enum list_end from, struct span tex
 	assert_int_equal(list_remove(&model->key, from, text, most, model->limit), removed);
 }
 
+static void step_push_many(struct model *model, enum list_end end)
+{
+	struct span texts[2 * LIST_INLINE_COUNT_MAX];
+	size_t count = 1 + below(model, COUNT_OF(texts));
+
+	for (size_t i = 0; i < count; i++) {
+		texts[i] = random_text(model);
+		model_splice(model, end == LIST_LEFT ? 0 : model->length, 0, &texts[i]);
+	}
+	list_push_all(&model->key, end, texts, count, model->limit);
+}
+
 static void step(struct model *model, size_t target_length)
 {
 	enum list_end end = below(model, 2);
 	struct span text = random_text(model);
 	size_t at = below(model, model->length), dice = below(model, 100);
 
-	if (!model->length || (model->length < target_length && dice < 70)) {
+	if (!model->length && dice < 30 && target_length) {
+		step_push_many(model, end);
+	} else if (!model->length || (model->length < target_length && dice < 70)) {
 		list_push(&model->key, end, text, model->limit);
 		model_splice(model, end == LIST_LEFT ? 0 : model->length, 0, &text);
 	} else if (model->length < target_length && dice < 85) {
@@ -148,9 +177,9 @@ static void random_changes_match_an_array(UNUSED void **state)
 	static const size_t targets[] = { 10, MODEL_LENGTH_MAX, MODEL_LENGTH_MAX, 70, 5, 300, 0 };
 	static struct model model;
 
-	for (size_t run = 0; run < 2 * COUNT_OF(settings); run++) {
-		model.limit = list_limit_for(settings[run / 2]);
-		model.alike = run % 2;
+	for (size_t run = 0; run < SIZES_COUNT * COUNT_OF(settings); run++) {
+		model.limit = list_limit_for(settings[run / SIZES_COUNT]);
+		model.sizes = run % SIZES_COUNT;
 		for (size_t i = 0; i < COUNT_OF(targets) * STEPS_PER_PHASE || model.length; i++) {
 			step(&model, targets[MIN(i / STEPS_PER_PHASE, COUNT_OF(targets) - 1)]);
 			check(&model, model.key.entry, 20);
@@ -170,7 +199,7 @@ static void memory_follows_the_length(UNUSED void **state)
 	for (size_t i = 0; i < length; i++)
 		list_push(&key, i % 2, text, limit);
 	assert_string_equal(list_encoding(key.entry), "quicklist");
-	assert_in_range(entry_memory(key.entry), length * text.len, length * (text.len + 3));
+	assert_in_range(entry_memory(key.entry), length * text.len, length * (text.len + 2));
 	list_trim(&key, LIST_LEFT, length - 1000, limit);
 	assert_in_range(entry_memory(key.entry), 0, 1000 * (text.len + 3) + 2 * limit.bytes);
 	list_remove(&key, LIST_RIGHT, text, 998, limit);
@@ -179,11 +208,32 @@ static void memory_follows_the_length(UNUSED void **state)
 	key_delete(&key);
 }
 
+static void small_integers_take_two_or_three_bytes(UNUSED void **state)
+{
+	const size_t length = 200000;
+	struct random random = { 1 };
+	char digits[INTEGER_TEXT_MAX];
+
+	for (size_t bytes = 2; bytes <= 3; bytes++) {
+		struct key key = { 0 };
+
+		for (size_t i = 0; i < length; i++) {
+			int64_t value = (int64_t)random_below(&random, bytes == 2 ? 128 : 4096);
+
+			list_push(&key, LIST_RIGHT, integer_text(digits, value),
+				  list_limit_for(-2));
+		}
+		assert_in_range(entry_memory(key.entry), length, length * bytes * 105 / 100);
+		key_delete(&key);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(random_changes_match_an_array),
 		cmocka_unit_test(memory_follows_the_length),
+		cmocka_unit_test(small_integers_take_two_or_three_bytes),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
