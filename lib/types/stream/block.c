@@ -48,7 +48,8 @@ static size_t room_for(const struct span *fields, size_t pairs, size_t stride)
 
 static uint32_t capacity_for(size_t bytes)
 {
-	size_t size = mem_rounded(sizeof(struct xstream_block) + roundup(bytes, sizeof(uint32_t)));
+	size_t size = cell_rounded(sizeof(struct xstream_block) +
+				   roundup(bytes, _Alignof(struct xstream_block)));
 
 	return size - sizeof(struct xstream_block);
 }
@@ -58,7 +59,7 @@ struct xstream_block *xstream_block_create(struct xstream_id base, const struct 
 {
 	size_t least = room_for(fields, pairs, 1) + 2 + sizeof(uint32_t);
 	uint32_t capacity = capacity_for(MAX(bytes, least));
-	struct xstream_block *block = mem_alloc(sizeof(*block) + capacity);
+	struct xstream_block *block = cell_alloc(sizeof(*block) + capacity);
 	char *at = block->data;
 
 	*block = (struct xstream_block){
@@ -87,6 +88,11 @@ bool xstream_block_is_full(const struct xstream_block *block, const struct span 
 	       block->entries_size >= XSTREAM_BYTES_MAX;
 }
 
+void xstream_block_free(void *block)
+{
+	cell_free(block, xstream_block_size(block));
+}
+
 static size_t deleted_front_size(const struct xstream_block *block)
 {
 	return block->count ? *xstream_block_mark(block, block->head) & (XSTREAM_MARK_OWN_NAMES - 1)
@@ -102,7 +108,7 @@ static size_t needed_size(const struct xstream_block *block)
 /* Moves the block, leaving behind the deleted entries at its front. */
 static struct xstream_block *reshape(struct xstream_block *old, uint32_t capacity)
 {
-	struct xstream_block *block = mem_alloc(sizeof(*block) + capacity);
+	struct xstream_block *block = cell_alloc(sizeof(*block) + capacity);
 	size_t dropped = deleted_front_size(old);
 
 	memcpy(block, old, sizeof(*old) + old->names_size);
@@ -114,7 +120,7 @@ static struct xstream_block *reshape(struct xstream_block *old, uint32_t capacit
 	       block->entries_size);
 	for (uint32_t i = 0; i < block->count; i++)
 		*xstream_block_mark(block, i) = *xstream_block_mark(old, old->head + i) - dropped;
-	mem_free_sized(old, xstream_block_size(old));
+	xstream_block_free(old);
 	return block;
 }
 

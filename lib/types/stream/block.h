@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "base/cell.h"
 #include "types/pack/pack.h"
 #include "types/stream/id.h"
 
@@ -105,6 +106,7 @@ static inline size_t xstream_block_size(const struct xstream_block *block)
 /* An empty block, with these names and room for about `bytes`. */
 struct xstream_block *xstream_block_create(struct xstream_id base, const struct span *fields,
 					   size_t pairs, size_t bytes);
+void xstream_block_free(void *block);
 bool xstream_block_is_full(const struct xstream_block *block, const struct span *fields,
 			   size_t pairs, struct xstream_limits limits);
 struct xstream_block *xstream_block_append(struct xstream_block *block, struct xstream_id id,

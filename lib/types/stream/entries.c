@@ -1,8 +1,8 @@
 /* The chain of blocks: adding, finding, deleting and trimming entries. */
 #include "types/stream/xstream.h"
 
-/* A block that follows a full one starts with as much room as that used, up to this. */
 #define EXPECTED_BYTES_MAX (8 * KIB)
+#define COMPACTED_BLOCKS_MAX 16
 #define BLOCKS_PER_PROGRESS 16
 
 /* Points the block's neighbours at it. */
@@ -36,7 +36,7 @@ static void remove_block(struct xstream *stream, struct xstream_block *block)
 	*(block->next ? &block->next->previous : &stream->last) = block->previous;
 	stream->length -= block->live;
 	stream->bytes -= xstream_block_size(block);
-	mem_free_sized(block, xstream_block_size(block));
+	xstream_block_free(block);
 }
 
 static void find_first_id(struct xstream *stream)
@@ -51,7 +51,7 @@ void xstream_entries_copy(struct xstream *to, const struct xstream *from)
 	for (const struct xstream_block *block = from->first; block; block = block->next) {
 		size_t size = xstream_block_size(block);
 
-		add_block(to, memcpy(mem_alloc(size), block, size));
+		add_block(to, memcpy(cell_alloc(size), block, size));
 	}
 	to->length = from->length;
 	to->first_id = from->first_id;
@@ -59,8 +59,34 @@ void xstream_entries_copy(struct xstream *to, const struct xstream *from)
 
 void xstream_entries_free(struct xstream *stream)
 {
-	idmap_clear(&stream->sealed, mem_free);
-	mem_free(stream->last);
+	idmap_clear(&stream->sealed, xstream_block_free);
+	if (stream->last)
+		xstream_block_free(stream->last);
+}
+
+/* An id does not fit in the cursor, which says only whether to go on from the stream's own. */
+uint64_t xstream_entries_compact(struct object *object, uint64_t cursor, uint64_t *moves)
+{
+	struct xstream *stream = (struct xstream *)object;
+	struct xstream_block *block =
+		cursor ? (struct xstream_block *)xstream_block_of(stream, stream->compact_from)
+		       : stream->first;
+
+	for (int i = 0; block && i < COMPACTED_BLOCKS_MAX; i++) {
+		struct xstream_block *moved = cell_compact(block, xstream_block_size(block));
+
+		if (moved != block) {
+			stream->bytes -= xstream_block_size(moved);
+			link_block(stream, moved);
+			if (moved->next)
+				idmap_replace(&stream->sealed, moved->last, moved);
+			++*moves;
+		}
+		block = moved->next;
+	}
+	if (block)
+		stream->compact_from = block->last;
+	return block != NULL;
 }
 
 bool xstream_fits(const struct span *fields, size_t pairs)
@@ -72,6 +98,14 @@ bool xstream_fits(const struct span *fields, size_t pairs)
 	return bytes <= XSTREAM_BYTES_MAX;
 }
 
+/* The room for a new block. A stream that is long, or is trimmed, will surely fill it. */
+static size_t expected_bytes(const struct xstream *stream)
+{
+	size_t bytes = stream->last ? MIN(xstream_block_used(stream->last), EXPECTED_BYTES_MAX) : 0;
+
+	return stream->entries_added > stream->length ? bytes : MIN(bytes, stream->bytes / 32);
+}
+
 void xstream_append(struct xstream *stream, struct xstream_id id, const struct span *fields,
 		    size_t pairs, struct xstream_limits limits)
 {
@@ -80,11 +114,8 @@ void xstream_append(struct xstream *stream, struct xstream_id id, const struct s
 
 	const struct xstream_block *last = stream->last;
 
-	if (!last || xstream_block_is_full(last, fields, pairs, limits)) {
-		size_t expected = last ? MIN(xstream_block_used(last), EXPECTED_BYTES_MAX) : 0;
-
-		add_block(stream, xstream_block_create(id, fields, pairs, expected));
-	}
+	if (!last || xstream_block_is_full(last, fields, pairs, limits))
+		add_block(stream, xstream_block_create(id, fields, pairs, expected_bytes(stream)));
 
 	size_t size = xstream_block_size(stream->last);
 	struct xstream_block *block = xstream_block_append(stream->last, id, fields, pairs);

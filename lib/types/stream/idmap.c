@@ -167,6 +167,11 @@ static struct idmap_slot *nearest_slot(struct idmap_node *node, struct xstream_i
 	return &node->slots[place_of(node, id)];
 }
 
+void idmap_replace(struct idmap *map, struct xstream_id id, void *item)
+{
+	nearest_slot(map->root, id)->item = item;
+}
+
 void *idmap_find(const struct idmap *map, struct xstream_id id)
 {
 	const struct idmap_slot *slot = map->root ? nearest_slot(map->root, id) : NULL;

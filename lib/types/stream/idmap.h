@@ -16,8 +16,9 @@ struct idmap {
 	size_t count;
 };
 
-/* The id must be absent for the first, and present for the second. */
+/* The id must be absent for the first, and present for the others. */
 void idmap_insert(struct idmap *map, struct xstream_id id, void *item);
+void idmap_replace(struct idmap *map, struct xstream_id id, void *item);
 void idmap_remove(struct idmap *map, struct xstream_id id);
 /* Empties the map, passing each item to `release` unless that is NULL. */
 void idmap_clear(struct idmap *map, void (*release)(void *item));

@@ -46,7 +46,8 @@ static size_t blocks(const struct object *object)
 
 static struct xstream *allocate(struct xstream_window window)
 {
-	static const struct object_ops ops = { destroy, copy, memory, .blocks = blocks };
+	static const struct object_ops ops = { destroy, copy, memory, xstream_entries_compact,
+					       blocks };
 	struct xstream *stream = mem_alloc(sizeof(*stream));
 
 	*stream = (struct xstream){ .object.ops = &ops };

@@ -18,6 +18,7 @@ struct xstream {
 	struct xstream_id first_id; /* of the first entry, or zero */
 	struct idmap sealed;	    /* every block but the last, by its last id */
 	size_t bytes;
+	struct xstream_id compact_from; /* where defragmentation goes on */
 
 	/* Counters, which are the caller's to set. `last_id` is at least the last entry's. */
 	struct xstream_id last_id, max_deleted_id;
@@ -113,6 +114,7 @@ static ALWAYS_INLINE bool xstream_next(struct xstream_iterator *iterator,
 	return false;
 }
 
-/* For this library: a stream's blocks, copied or freed. */
+/* For this library: a stream's blocks, copied, freed or moved. */
 void xstream_entries_copy(struct xstream *to, const struct xstream *from);
 void xstream_entries_free(struct xstream *stream);
+uint64_t xstream_entries_compact(struct object *object, uint64_t cursor, uint64_t *moves);

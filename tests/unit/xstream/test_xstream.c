@@ -278,9 +278,44 @@ static void receipts_go_by_count_and_by_age(void **state UNUSED)
 	key_delete(&key);
 }
 
+static void compaction_keeps_every_entry(void **state UNUSED)
+{
+	static struct model model;
+	struct key keys[8] = { 0 };
+	uint64_t moves = 0, cursor = 0;
+	char digits[INTEGER_TEXT_MAX];
+	struct span fields[4];
+
+	for (size_t k = 0; k < COUNT_OF(keys); k++)
+		xstream_create(&keys[k], window);
+	for (size_t i = 0; i < ENTRIES; i++) {
+		model.present[i] = true;
+		for (size_t k = 0; k < COUNT_OF(keys); k++)
+			xstream_append(xstream_of(keys[k].entry), id_of(i), fields,
+				       fields_of(i, fields, digits),
+				       (struct xstream_limits){ 0, 3 });
+	}
+	for (size_t k = 1; k < COUNT_OF(keys); k++)
+		key_delete(&keys[k]);
+
+	struct xstream *stream = xstream_of(keys[0].entry);
+	size_t bytes = stream->bytes;
+
+	do
+		cursor = stream->object.ops->compact(&stream->object, cursor, &moves);
+	while (cursor);
+	assert_true(moves > OBJECT_REAP_BLOCKS_MIN);
+	assert_int_equal(stream->bytes, bytes);
+	assert_int_equal(check_range(stream, &model, 0, ENTRIES - 1, true), ENTRIES);
+	for (size_t i = 0; i < ENTRIES; i++)
+		assert_int_equal(check_range(stream, &model, i, i, false), 1);
+	key_delete(&keys[0]);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(compaction_keeps_every_entry),
 		cmocka_unit_test(map_keeps_order_as_it_fills_and_drains),
 		cmocka_unit_test(stream_follows_its_model_at_any_block_size),
 		cmocka_unit_test(receipts_go_by_count_and_by_age),
