@@ -24,7 +24,7 @@ void zset_draft_add(struct zset_draft *draft, struct span name, double score)
 	append(draft, name, score);
 }
 
-double *zset_draft_find_or_add(struct zset_draft *draft, struct span name, double score)
+zset_member_score *zset_draft_find_or_add(struct zset_draft *draft, struct span name, double score)
 {
 	uint64_t hash = hash_bytes(name);
 	struct zset_member *member = table_find(&draft->table, hash, name, zset_member_name);
@@ -104,7 +104,7 @@ static struct zset_large *build_large(struct zset_draft *draft)
 		large->table = draft->table;
 	for (size_t i = 0; i < count; i++) {
 		if (i + PREFETCH_DISTANCE < count)
-			prefetch_line(items[i + PREFETCH_DISTANCE].member);
+			zset_member_prefetch(items[i + PREFETCH_DISTANCE].member);
 		(indexed ? zset_large_link : zset_large_insert)(large, items[i].member);
 		step(draft);
 	}

@@ -31,7 +31,7 @@ static inline struct zset_draft_item *zset_draft_items(const struct zset_draft *
 /* Copies a name that the draft does not yet have. */
 void zset_draft_add(struct zset_draft *draft, struct span name, double score);
 /* The score of a name that it has, to be changed; or NULL, after adding it. */
-double *zset_draft_find_or_add(struct zset_draft *draft, struct span name, double score);
+zset_member_score *zset_draft_find_or_add(struct zset_draft *draft, struct span name, double score);
 
 void zset_draft_sort(struct zset_draft *draft);
 /* Replaces the key's value and expiry time with a draft that has members, and frees the draft. */

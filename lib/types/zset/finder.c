@@ -71,6 +71,5 @@ void zset_finder_find(struct zset_finder *finder, const struct span *names, size
 
 void zset_finder_free(struct zset_finder *finder)
 {
-	if (finder->offsets)
-		mem_free(finder->offsets);
+	mem_free(finder->offsets);
 }

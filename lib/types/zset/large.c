@@ -16,7 +16,7 @@ static struct object *copy(const struct object *object)
 
 	for (const struct tree_node *leaf = from->tree.first; leaf; leaf = leaf->next) {
 		for (unsigned i = 0; i < leaf->count; i++)
-			prefetch_line(leaf->members[i]);
+			zset_member_prefetch(leaf->members[i]);
 		for (unsigned i = 0; i < leaf->count; i++)
 			zset_large_insert(to, zset_member_create(zset_member_name(leaf->members[i]),
 								 leaf->scores[i]));
@@ -107,7 +107,7 @@ void zset_large_remove_range(struct zset_large *large, size_t first, size_t coun
 		uint64_t hashes[TREE_WIDTH];
 
 		for (unsigned i = 0; i < run; i++)
-			prefetch_line(members[i]);
+			zset_member_prefetch(members[i]);
 		for (unsigned i = 0; i < run; i++) {
 			hashes[i] = hash_bytes(zset_member_name(members[i]));
 			table_prefetch_bucket(&large->table, hashes[i]);

@@ -6,8 +6,11 @@
 
 struct tree_node;
 
+/* The usual alignment would cost each member two more bytes on average. */
+typedef double zset_member_score __attribute__((aligned(4)));
+
 struct zset_member {
-	double score;
+	zset_member_score score;
 	uint32_t leaf_low; /* the 48-bit address of the leaf that holds it */
 	uint16_t leaf_high;
 	char name[]; /* a varint length, then the bytes */
@@ -20,6 +23,13 @@ static inline struct span zset_member_name(const void *member)
 	const char *text = varint_get(((const struct zset_member *)member)->name, &len);
 
 	return (struct span){ text, len };
+}
+
+/* With a short name, which may reach into the next cache line. */
+static ALWAYS_INLINE void zset_member_prefetch(const struct zset_member *member)
+{
+	prefetch_line(member);
+	prefetch_line((const char *)member + CACHE_LINE_BYTES / 2 - 1);
 }
 
 static inline struct tree_node *zset_member_leaf(const struct zset_member *member)

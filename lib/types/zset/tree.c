@@ -48,7 +48,7 @@ void tree_destroy(struct tree *tree)
 		while (node->height && node->count)
 			node = as_branch(node)->children[--node->count];
 		for (unsigned i = 0; i < node->count; i++)
-			prefetch_line(node->members[i]);
+			zset_member_prefetch(node->members[i]);
 		for (unsigned i = 0; i < node->count; i++)
 			zset_member_free(node->members[i]);
 		above = (struct tree_node *)node->parent;
@@ -91,8 +91,8 @@ static unsigned search_names(const struct tree_node *node, unsigned low, unsigne
 	while (low < high) {
 		unsigned middle = (low + high) / 2;
 
-		prefetch_line(node->members[(low + middle) / 2]);
-		prefetch_line(node->members[(middle + high) / 2]);
+		zset_member_prefetch(node->members[(low + middle) / 2]);
+		zset_member_prefetch(node->members[(middle + high) / 2]);
 		if (span_compare(zset_member_name(node->members[middle]), name) < (int)past)
 			low = middle + 1;
 		else

@@ -180,7 +180,7 @@ static void enter_leaf(struct zset_iterator *iterator, const struct tree_node *l
 	if (iterator->left > UNCOUNTED / 2)
 		return;
 	for (size_t left = MIN(here, iterator->left); left; left--, slot += iterator->step)
-		prefetch_line(leaf->members[slot]);
+		zset_member_prefetch(leaf->members[slot]);
 	if (iterator->left > here)
 		tree_prefetch_leaf(following);
 }
