@@ -7,12 +7,20 @@
 #include "base/heap.h"
 #include "base/slab.h"
 
-/* Sizes are four bytes apart up to 256, and then there are sixteen to each doubling. */
-#define FINE_STEP_BYTES 4
+/*
+ * Sizes are two bytes apart up to 128 and four up to 256, and there are sixteen to each doubling up
+ * to 2 KiB. Each larger size is the greatest of which a slab holds some number.
+ */
+#define FINEST_RANKS 64
 #define FINE_BITS 8
-#define FINE_RANKS ((1 << FINE_BITS) / FINE_STEP_BYTES)
+#define FINE_RANKS 96
 #define COARSE_BITS 4
-#define RANK_COUNT (FINE_RANKS + 4 * (1 << COARSE_BITS) + 2)
+#define COARSE_BYTES_MAX (2 * KIB)
+#define COARSE_RANKS_END (FINE_RANKS + 3 * (1 << COARSE_BITS))
+#define LARGE_ALIGNMENT 8
+/* Less the number of its cells in a slab, this is the rank of a large size. */
+#define LARGE_RANK_BASE (COARSE_RANKS_END + SLAB_ROOM_BYTES / COARSE_BYTES_MAX)
+#define RANK_COUNT (LARGE_RANK_BASE - SLAB_ROOM_BYTES / CELL_SLAB_SIZE_MAX + 1)
 
 #define STASH_CELLS_MAX 31
 #define STASH_BYTES_MAX (16 * KIB)
@@ -29,7 +37,6 @@ struct pools {
 
 static struct pools pools[HEAP_NUMA_NODES_MAX];
 static _Thread_local struct stash *stashes[HEAP_NUMA_NODES_MAX]; /* each by rank */
-static _Thread_local bool stashes_borrowed[HEAP_NUMA_NODES_MAX];
 static pthread_key_t thread_end;
 
 static unsigned rank_of(size_t size)
@@ -37,7 +44,10 @@ static unsigned rank_of(size_t size)
 	size_t last = MAX(size, 1) - 1;
 
 	if (LIKELY(last >> FINE_BITS == 0))
-		return last / FINE_STEP_BYTES;
+		return MIN(last / 2, last / 4 + FINEST_RANKS / 2);
+	if (size > COARSE_BYTES_MAX)
+		return LARGE_RANK_BASE -
+		       (uint32_t)SLAB_ROOM_BYTES / (uint32_t)roundup(size, LARGE_ALIGNMENT);
 
 	unsigned top = 63 - __builtin_clzll(last);
 
@@ -47,7 +57,10 @@ static unsigned rank_of(size_t size)
 static size_t size_of(unsigned rank)
 {
 	if (LIKELY(rank < FINE_RANKS))
-		return (size_t)(rank + 1) * FINE_STEP_BYTES;
+		return 2 * (size_t)(rank + 1 + (MAX(rank + 1, FINEST_RANKS) - FINEST_RANKS));
+	if (rank >= COARSE_RANKS_END)
+		return (uint32_t)SLAB_ROOM_BYTES / (uint32_t)(LARGE_RANK_BASE - rank) &
+		       -LARGE_ALIGNMENT;
 
 	size_t steps = (1 << COARSE_BITS) + (rank - FINE_RANKS) % (1 << COARSE_BITS) + 1;
 
@@ -72,14 +85,14 @@ static void free_stashes(UNUSED void *argument)
 	cell_return_stashed();
 	for (unsigned node = 0; node < HEAP_NUMA_NODES_MAX; node++) {
 		if (stashes[node])
-			slab_memory_return(stashes[node], node, stashes_borrowed[node]);
+			slab_memory_return(stashes[node], node);
 		stashes[node] = NULL;
 	}
 }
 
 static void watch_thread_ends(void)
 {
-	ASSERT(rank_of(CELL_SLAB_SIZE_MAX) == RANK_COUNT - 1);
+	ASSERT(size_of(RANK_COUNT - 1) == CELL_SLAB_SIZE_MAX);
 	pthread_key_create(&thread_end, free_stashes);
 }
 
@@ -90,7 +103,7 @@ static NOINLINE void create_stashes(unsigned node)
 	_Static_assert(RANK_COUNT * sizeof(struct stash) <= SLAB_BYTES, "they take one slab");
 	pthread_once(&once, watch_thread_ends);
 	pthread_setspecific(thread_end, stashes);
-	stashes[node] = slab_memory_take(node, &stashes_borrowed[node]);
+	stashes[node] = slab_memory_take(node, true);
 	for (unsigned rank = 0; rank < RANK_COUNT; rank++)
 		stashes[node][rank] =
 			(struct stash){ .capacity = MIN(STASH_BYTES_MAX / size_of(rank),
@@ -160,13 +173,21 @@ void *cell_compact(void *cell, size_t size)
 	return slab_compact(&pools[node_of(cell)].by_rank[rank_of(size)], cell);
 }
 
-size_t cell_spare_bytes(void)
+struct cell_report cell_report(void)
 {
-	size_t bytes = 0;
+	struct cell_report report = { 0 };
 
-	for (unsigned node = 0; node < MAX(heap_numa_node_count, 1); node++)
-		for (unsigned rank = 0; rank < RANK_COUNT; rank++)
-			bytes += atomic_load_explicit(&pools[node].by_rank[rank].spare_bytes,
-						      memory_order_relaxed);
-	return bytes;
+	for (unsigned node = 0; node < MAX(heap_numa_node_count, 1); node++) {
+		for (unsigned rank = 0; rank < RANK_COUNT; rank++) {
+			const struct slab_pool *pool = &pools[node].by_rank[rank];
+			size_t spare =
+				atomic_load_explicit(&pool->spare_bytes, memory_order_relaxed);
+
+			report.spare_bytes += spare;
+			report.winnable_bytes += spare / SLAB_BYTES * SLAB_BYTES;
+			report.won_bytes +=
+				atomic_load_explicit(&pool->won_bytes, memory_order_relaxed);
+		}
+	}
+	return report;
 }

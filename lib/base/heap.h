@@ -29,6 +29,7 @@ void reserve_refill(void);
 /* The rest is for cells, which only jemalloc's build has. */
 
 #define HEAP_NUMA_NODES_MAX 64
+#define HUGE_PAGE_BYTES (2 * MIB)
 
 extern unsigned heap_numa_node_count; /* zero on a one-node machine */
 

@@ -1,7 +1,6 @@
 #include <jemalloc/jemalloc.h>
 #include <numa.h>
 #include <numaif.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <sys/mman.h>
 
@@ -14,21 +13,17 @@
 
 /*
  * Huge pages spare a random lookup its TLB misses. One arena, which has the largest blocks too,
- * keeps freed memory reusable by all.
+ * keeps freed memory reusable by all. Slabs cannot reuse it, so it goes back as soon as they do.
  */
-const char *malloc_conf = "thp:always,narenas:1,oversize_threshold:0";
+const char *malloc_conf = "thp:always,narenas:1,oversize_threshold:0,dirty_decay_ms:1000";
 
 /* A freed block this large goes back to the kernel at once. */
 #define PURGED_AT_ONCE_BYTES (8 * MIB)
 
-struct numa_arena {
-	extent_hooks_t hooks; /* first, so that a hook finds the rest */
-	extent_hooks_t *plain;
-	unsigned node, index;
-};
-
-static struct numa_arena arenas[HEAP_NUMA_NODES_MAX];
-unsigned heap_numa_node_count; /* while it is zero, the default arena serves */
+static extent_hooks_t *plain_hooks, hooks;
+static _Atomic bool unmapping;
+static unsigned arenas[HEAP_NUMA_NODES_MAX]; /* none is 0, the default one */
+unsigned heap_numa_node_count;		     /* while it is zero, the default arena serves */
 _Thread_local struct heap_thread heap_thread;
 
 static const uint64_t no_bytes;
@@ -55,28 +50,46 @@ void heap_prefer_node(void *pages, size_t size, unsigned numa_node)
 	mbind(pages, size, MPOL_PREFERRED, &nodes, HEAP_NUMA_NODES_MAX + 1, 0);
 }
 
-static void *extent_on_node(extent_hooks_t *hooks, void *wanted, size_t size, size_t alignment,
-			    bool *zero, bool *commit, unsigned index)
+static void *extent_map(UNUSED extent_hooks_t *ours, void *wanted, size_t size, size_t alignment,
+			bool *zero, bool *commit, unsigned arena)
 {
-	const struct numa_arena *arena = (const struct numa_arena *)hooks;
 	void *extent =
-		arena->plain->alloc(arena->plain, wanted, size, alignment, zero, commit, index);
+		plain_hooks->alloc(plain_hooks, wanted, size, alignment, zero, commit, arena);
 
-	if (extent)
-		heap_prefer_node(extent, size, arena->node);
+	if (!extent)
+		return NULL;
+	/* Only jemalloc's own tables are so aligned, and it touches little of them. */
+	if (alignment >= HUGE_PAGE_BYTES)
+		madvise(extent, size, MADV_NOHUGEPAGE);
+	for (unsigned node = 0; arena && node < heap_numa_node_count; node++)
+		if (arenas[node] == arena)
+			heap_prefer_node(extent, size, node);
 	return extent;
 }
 
-static void create_arena(struct numa_arena *arena, unsigned node)
+/*
+ * jemalloc keeps the addresses of freed blocks, and never joins those of separate mappings. Near a
+ * limit its mappings are small, so they would be of no use to a larger block ever again.
+ */
+static bool extent_unmap(UNUSED extent_hooks_t *ours, void *extent, size_t size,
+			 UNUSED bool committed, UNUSED unsigned arena)
 {
-	extent_hooks_t *hooks = &arena->hooks;
-	size_t size = sizeof(arena->index);
+	return !unmapping || munmap(extent, size) != 0;
+}
 
-	control_read("arena.0.extent_hooks", &arena->plain, sizeof(arena->plain));
-	arena->node = node;
-	arena->hooks = *arena->plain;
-	arena->hooks.alloc = extent_on_node;
-	if (mallctl("arenas.create", &arena->index, &size, &hooks, sizeof(hooks)))
+static void install_hooks(void)
+{
+	control_read("arena.0.extent_hooks", &plain_hooks, sizeof(plain_hooks));
+	hooks = *plain_hooks;
+	hooks.alloc = extent_map;
+	hooks.dalloc = extent_unmap;
+	control_write("arena.0.extent_hooks", &(extent_hooks_t *){ &hooks }, sizeof(void *));
+}
+
+static void create_arena(unsigned node)
+{
+	if (mallctl("arenas.create", &arenas[node], &(size_t){ sizeof(unsigned) },
+		    &(extent_hooks_t *){ &hooks }, sizeof(void *)))
 		panic("jemalloc cannot create an arena for NUMA node %u", node);
 }
 
@@ -90,12 +103,13 @@ static void purge_large_blocks_at_once(unsigned arena_index)
 
 void mem_setup(void)
 {
+	install_hooks();
 	purge_large_blocks_at_once(0);
 	if (numa_available() == 0 && numa_max_node() > 0)
 		heap_numa_node_count = MIN(numa_max_node() + 1, HEAP_NUMA_NODES_MAX);
 	for (unsigned node = 0; node < heap_numa_node_count; node++) {
-		create_arena(&arenas[node], node);
-		purge_large_blocks_at_once(arenas[node].index);
+		create_arena(node);
+		purge_large_blocks_at_once(arenas[node]);
 	}
 	/* Pages go back to the kernel on jemalloc's thread, not in the middle of a command. */
 	control_write("background_thread", &(bool){ true }, sizeof(bool));
@@ -114,7 +128,7 @@ void mem_thread_start(unsigned numa_node)
 	if (numa_node >= heap_numa_node_count)
 		return;
 	heap_thread.numa_node = numa_node;
-	control_write("thread.arena", &arenas[numa_node].index, sizeof(unsigned));
+	control_write("thread.arena", &arenas[numa_node], sizeof(unsigned));
 	/* A cache for each other node keeps remote blocks out of the thread's own cache. */
 	for (unsigned node = 0; node < heap_numa_node_count; node++) {
 		unsigned cache;
@@ -122,7 +136,7 @@ void mem_thread_start(unsigned numa_node)
 		if (node == numa_node)
 			continue;
 		control_read("tcache.create", &cache, sizeof(cache));
-		placements[node] = MALLOCX_ARENA(arenas[node].index) | MALLOCX_TCACHE(cache);
+		placements[node] = MALLOCX_ARENA(arenas[node]) | MALLOCX_TCACHE(cache);
 	}
 }
 
@@ -187,7 +201,8 @@ void heap_report(struct mem_report *report)
 
 	struct slab_memory_report slabs = slab_memory_report();
 
-	report->allocated_bytes += slabs.taken_bytes - MIN(cell_spare_bytes(), slabs.taken_bytes);
+	report->allocated_bytes +=
+		slabs.taken_bytes - MIN(cell_report().spare_bytes, slabs.taken_bytes);
 	report->active_bytes += slabs.taken_bytes;
 	report->resident_bytes += slabs.taken_bytes + slabs.unused_bytes;
 }
@@ -197,35 +212,9 @@ static void purge_arenas(void)
 	control_write("arena." EXPANDED(MALLCTL_ARENAS_ALL) ".purge", NULL, 0);
 }
 
-static bool extent_unmap(UNUSED extent_hooks_t *hooks, void *extent, size_t size,
-			 UNUSED bool committed, UNUSED unsigned index)
-{
-	return munmap(extent, size) != 0;
-}
-
-/*
- * jemalloc keeps the addresses of freed blocks, and never joins those of separate mappings. Near a
- * limit its mappings are small, so they would be of no use to a larger block ever again.
- */
-static void stop_keeping_addresses(void)
-{
-	static extent_hooks_t unmapping;
-	extent_hooks_t *hooks;
-
-	control_read("arena.0.extent_hooks", &hooks, sizeof(hooks));
-	unmapping = *hooks;
-	unmapping.dalloc = extent_unmap;
-	hooks = &unmapping;
-	control_write("arena.0.extent_hooks", &hooks, sizeof(hooks));
-	for (unsigned node = 0; node < heap_numa_node_count; node++)
-		__atomic_store_n(&arenas[node].hooks.dalloc, extent_unmap, __ATOMIC_RELAXED);
-}
-
 void heap_unmap(void)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-	pthread_once(&once, stop_keeping_addresses);
+	unmapping = true;
 	purge_arenas();
 }
 

@@ -129,7 +129,7 @@ void cell_return_stashed(void)
 {
 }
 
-size_t cell_spare_bytes(void)
+struct cell_report cell_report(void)
 {
-	return 0;
+	return (struct cell_report){ 0 };
 }

@@ -13,8 +13,7 @@ struct slab {
 	uint16_t capacity, size, first_offset;
 	uint16_t first_word; /* none before it has a free cell */
 	uint8_t grade;	     /* SLAB_GRADES when it is on no list */
-	uint8_t numa_node : 7;
-	bool borrowed : 1;
+	uint8_t numa_node;
 	uint32_t reciprocal; /* of the size, times 2^32 and rounded up: exact within a slab */
 	uint64_t free[];
 };
@@ -54,8 +53,8 @@ static void add_used(struct slab_pool *pool, struct slab *slab, int cells)
 
 static struct slab *create(struct slab_pool *pool, size_t size, unsigned numa_node)
 {
-	bool borrowed;
-	struct slab *slab = slab_memory_take(numa_node, &borrowed);
+	/* A value that grows passes through many sizes, and touches only a page or two of each. */
+	struct slab *slab = slab_memory_take(numa_node, !pool->used);
 	size_t words = howmany(SLAB_BYTES / size, WORD_BITS);
 	size_t first_offset = roundup(sizeof(*slab) + words * sizeof(uint64_t), CACHE_LINE_BYTES);
 	size_t capacity = (SLAB_BYTES - first_offset) / size;
@@ -65,11 +64,11 @@ static struct slab *create(struct slab_pool *pool, size_t size, unsigned numa_no
 			       .first_offset = first_offset,
 			       .grade = SLAB_GRADES,
 			       .numa_node = numa_node,
-			       .borrowed = borrowed,
 			       .reciprocal = howmany(UINT64_C(1) << 32, size) };
 	memset(slab->free, UINT8_MAX, words * sizeof(uint64_t));
 	add_spare(pool, (ptrdiff_t)(capacity * size));
 	add_used(pool, slab, 0);
+	pool->used = true;
 	return slab;
 }
 
@@ -124,7 +123,7 @@ static void put_back(struct slab_pool *pool, void *cell)
 		return;
 	LIST_REMOVE(slab, link);
 	add_spare(pool, -(ptrdiff_t)slab->capacity * slab->size);
-	slab_memory_return(slab, slab->numa_node, slab->borrowed);
+	slab_memory_return(slab, slab->numa_node);
 }
 
 void slab_return(struct slab_pool *pool, void *const *cells, size_t count)
@@ -155,6 +154,8 @@ void *slab_compact(struct slab_pool *pool, void *cell)
 	if (target && target != slab) {
 		moved = memcpy(take_lowest(target), cell, slab->size);
 		add_used(pool, target, 1);
+		if (used_of(slab) == 1)
+			pool->won_bytes += SLAB_BYTES;
 		put_back(pool, cell);
 	}
 	spinlock_release(&pool->lock);

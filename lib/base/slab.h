@@ -7,10 +7,13 @@
 #include "base/spinlock.h"
 
 #define SLAB_GRADES 4
+/* What the header leaves of a slab whose cells are large. */
+#define SLAB_ROOM_BYTES (SLAB_BYTES - CACHE_LINE_BYTES)
 
 struct slab_pool {
 	_Alignas(CACHE_LINE_BYTES) struct spinlock lock;
-	_Atomic size_t spare_bytes;
+	bool used; /* from then on it has a slab */
+	_Atomic size_t spare_bytes, won_bytes;
 	LIST_HEAD(, slab) partial[SLAB_GRADES]; /* those with room, from the emptiest */
 };
 

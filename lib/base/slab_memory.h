@@ -9,10 +9,9 @@
 /* Also their alignment, so a cell's address gives its slab. */
 #define SLAB_BYTES (64 * KIB)
 
-/* When the kernel has no more to give, the slab is `borrowed` from the heap. Its bytes are
- * undefined. */
-void *slab_memory_take(unsigned numa_node, bool *borrowed) __attribute__((returns_nonnull));
-void slab_memory_return(void *slab, unsigned numa_node, bool borrowed);
+/* Its bytes are undefined. A `sparse` one, of which little may be used, is kept off huge pages. */
+void *slab_memory_take(unsigned numa_node, bool sparse) __attribute__((returns_nonnull));
+void slab_memory_return(void *slab, unsigned numa_node);
 
 /* Starts the thread that gives the kernel back what has lain unused for a second, and refills the
  * reserve. */

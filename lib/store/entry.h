@@ -34,7 +34,7 @@ struct entry {
 	uint32_t generation : 1;    /* unlike its database's while a snapshot has yet to save it */
 	uint32_t access : ENTRY_ACCESS_BITS; /* recency or frequency, for eviction */
 	uint8_t lengths[];
-};
+} __attribute__((packed, aligned(2))); /* as a cell is */
 
 /* What a value has that not every version of the RDB format can hold. */
 enum trait {
@@ -64,7 +64,7 @@ struct object_ops {
 	struct object *(*copy)(const struct object *object);
 	/* Bytes held. Takes constant time, so it may be an estimate. */
 	size_t (*memory)(const struct object *object);
-	/* Passes some of its cells to cell_compact(), as table_relocate() would. May be NULL. */
+	/* Passes some of its cells to cell_compact(), as table_relocate() would. */
 	uint64_t (*compact)(struct object *object, uint64_t cursor, uint64_t *moves);
 	/* For a type whose blocks are large: about how many there are to free. May be NULL. */
 	size_t (*blocks)(const struct object *object);

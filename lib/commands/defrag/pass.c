@@ -9,7 +9,7 @@ static void *compact_entry(void *context, void *item)
 	struct defrag_pass *pass = context;
 	const struct entry *entry = item;
 
-	if (entry->form == FORM_OBJECT && entry_object(entry)->ops->compact) {
+	if (entry->form == FORM_OBJECT) {
 		struct span name = entry_key(entry);
 
 		buffer_append(&pass->names, name);
@@ -26,9 +26,7 @@ static void compact_members(struct defrag_pass *pass, const struct shelf *shelf,
 	const struct entry *entry = table_find(&shelf->table, hash_key(name), name, entry_key);
 	struct object *object = entry && entry->form == FORM_OBJECT ? entry_object(entry) : NULL;
 
-	pass->member_cursor = object && object->ops->compact
-				      ? object->ops->compact(object, pass->member_cursor, moves)
-				      : 0;
+	pass->member_cursor = object ? object->ops->compact(object, pass->member_cursor, moves) : 0;
 	if (pass->member_cursor == 0)
 		pass->names.len = name.data - pass->names.data;
 }

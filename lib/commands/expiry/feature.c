@@ -1,11 +1,13 @@
 /*
- * Active expiry: each lcore sweeps the shelves of its shard that have something due, in slices
- * short enough that no client notices one.
+ * Active expiry: each lcore sweeps the shelves of its shard that have something due, in short
+ * slices.
  */
+#include "base/pace.h"
 #include "commands/commands.h"
 #include "commands/latency/latency.h"
 
 #define SLICE_NS (25 * NS_PER_US)
+#define SLICE_MAX_NS NS_PER_MS
 #define PASS_PERIOD_NS (100 * NS_PER_MS)
 #define STEP_ENTRIES 64
 #define STEP_MEMBERS 64
@@ -20,6 +22,7 @@ struct sweep {
 	bool started; /* the shelf's due time is being worked out again, from `cursor` on */
 	uint64_t cursor;
 	struct buffer due; /* entries that the current step has found */
+	struct pace pace;
 	uint64_t seen_commands;
 	struct counter busy_ns, expired_keys;
 };
@@ -125,7 +128,7 @@ static uint64_t rest_ns(struct worker *worker, const struct step *step, uint64_t
 
 	step->sweep->seen_commands = commands;
 	percent = MIN(MAX(percent, DUTY_MIN_PERCENT), idle ? 100 : DUTY_MAX_PERCENT);
-	return MIN(spent_ns, 4 * SLICE_NS) * (100 - percent) / percent;
+	return pace_rest_ns(&step->sweep->pace, spent_ns, percent);
 }
 
 static uint64_t sweep_slice(struct worker *worker)
@@ -134,10 +137,12 @@ static uint64_t sweep_slice(struct worker *worker)
 	struct step step = { .sweep = sweep, .now_ms = worker->now_ms };
 	const struct node *node = worker->node;
 	uint64_t start_ns = clock_monotonic_ns(), now_ns = start_ns;
+	uint64_t slice_ns = pace_begin(&sweep->pace, SLICE_NS, SLICE_MAX_NS,
+				       counter_read(&worker->lcore_counters.busy_ns));
 
 	if (node->keep_data || node->active_expiry_off)
 		return now_ns + PASS_PERIOD_NS;
-	while (now_ns - start_ns < SLICE_NS && (step.shelf = find_due(worker, sweep))) {
+	while (now_ns - start_ns < slice_ns && (step.shelf = find_due(worker, sweep))) {
 		struct call call = call_begin(worker);
 		bool taken = call_try_take(&call, sweep->slot);
 

@@ -2,8 +2,8 @@
 
 #include "base/cell.h"
 
-/* What the heap adds to a small block, on average, by rounding it up to a size class. */
-#define ROUNDING_BYTES 2
+/* About what a small cell adds by rounding its size up. */
+#define ROUNDING_BYTES 1
 
 static size_t record_size(const char *record)
 {

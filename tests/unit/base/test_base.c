@@ -4,6 +4,7 @@
 
 #include "unit.h"
 
+#include "base/pace.h"
 #include "stats/stats.h"
 
 static struct random dice = { 1 };
@@ -127,6 +128,29 @@ static void percentiles_rank_merged_samples(UNUSED void **state)
 	assert_int_equal(histogram_percentile(&all, 100), 20);
 }
 
+static void paced_work_gets_its_share_between_turns_of_any_length(UNUSED void **state)
+{
+	const uint64_t least_ns = 20 * NS_PER_US, most_ns = 2 * NS_PER_MS, percent = 25;
+
+	for (uint64_t turn_ns = NS_PER_US; turn_ns < 5 * NS_PER_MS; turn_ns *= 4) {
+		struct pace pace = { 0 };
+		uint64_t now_ns = 0, paced_ns = 0;
+
+		for (int i = 0; i < 100; i++) {
+			uint64_t slice_ns = pace_begin(&pace, least_ns, most_ns, now_ns);
+
+			assert_in_range(slice_ns, least_ns, least_ns + turn_ns);
+			paced_ns += slice_ns;
+			now_ns +=
+				slice_ns + roundup(pace_rest_ns(&pace, slice_ns, percent), turn_ns);
+		}
+		assert_in_range(paced_ns * 100 / now_ns, percent - 2, percent + 2);
+		assert_int_equal(pace_begin(&pace, least_ns, most_ns, now_ns + NS_PER_S), most_ns);
+		assert_int_equal(pace_begin(&pace, least_ns, most_ns, now_ns + 2 * NS_PER_S),
+				 least_ns);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -137,6 +161,7 @@ int main(void)
 		cmocka_unit_test(a_buffer_keeps_its_bytes_as_it_grows_or_fails_to),
 		cmocka_unit_test(a_histogram_errs_upwards_by_at_most_a_32nd),
 		cmocka_unit_test(percentiles_rank_merged_samples),
+		cmocka_unit_test(paced_work_gets_its_share_between_turns_of_any_length),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -36,10 +36,13 @@ static void *let_all_go(UNUSED void *argument)
 	return NULL;
 }
 
-static void rounding_wastes_three_bytes_or_a_sixteenth(UNUSED void **state)
+static void rounding_wastes_little_and_keeps_alignment(UNUSED void **state)
 {
 	for (size_t size = 1; size <= CELL_SLAB_SIZE_MAX; size++) {
-		assert_in_range(cell_rounded(size), size, size + (size <= 256 ? 3 : size / 16));
+		size_t waste = size <= 128 ? 1 : size <= 256 ? 3 : size / (size <= 4096 ? 14 : 7);
+
+		assert_in_range(cell_rounded(size), size, size + waste);
+		assert_int_equal(cell_rounded(size) % MIN(size & -size, 8), 0);
 		assert_int_equal(cell_rounded(cell_rounded(size)), cell_rounded(size));
 	}
 }
@@ -68,7 +71,7 @@ static void one_pass_wins_back_sparse_slabs(UNUSED void **state)
 
 	cell_return_stashed();
 
-	size_t spare = cell_spare_bytes();
+	size_t spare = cell_report().spare_bytes;
 
 	for (size_t i = 0; i < CELL_COUNT; i++)
 		hold(i, size);
@@ -76,15 +79,28 @@ static void one_pass_wins_back_sparse_slabs(UNUSED void **state)
 		if (random_below(&dice, 4))
 			let_go(i);
 	cell_return_stashed();
-	assert_true(cell_spare_bytes() > spare + all / 2);
+	assert_true(cell_report().spare_bytes > spare + all / 2);
 	for (size_t step = 0; step < CELL_COUNT; step++) {
 		struct held *one = &held[step * 7919 % CELL_COUNT];
 
 		if (one->bytes)
 			one->bytes = cell_compact(one->bytes, size);
 	}
-	assert_true(cell_spare_bytes() < spare + all / 50);
+	assert_true(cell_report().spare_bytes < spare + all / 50);
+	assert_true(cell_report().won_bytes > all / 2);
 	let_all_go(NULL);
+}
+
+static void a_value_that_grows_touches_little_of_each_size(UNUSED void **state)
+{
+	size_t before = mem_report().rss_bytes;
+
+	for (size_t size = 1; size <= CELL_SLAB_SIZE_MAX; size = cell_rounded(size) + 1) {
+		hold(0, size);
+		let_go(0);
+	}
+	assert_in_range(mem_report().rss_bytes, 0, before + 6 * MIB);
+	assert_int_equal(cell_report().winnable_bytes, 0);
 }
 
 static void a_thread_that_ends_keeps_no_cells(UNUSED void **state)
@@ -95,20 +111,21 @@ static void a_thread_that_ends_keeps_no_cells(UNUSED void **state)
 	let_go(0);
 	cell_return_stashed();
 
-	size_t spare = cell_spare_bytes();
+	size_t spare = cell_report().spare_bytes;
 
 	for (size_t i = 0; i < CELL_COUNT; i++)
 		hold(i, 52);
 	cell_return_stashed();
 	assert_int_equal(pthread_create(&thread, NULL, let_all_go, NULL), 0);
 	pthread_join(thread, NULL);
-	assert_int_equal(cell_spare_bytes(), spare);
+	assert_int_equal(cell_report().spare_bytes, spare);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(rounding_wastes_three_bytes_or_a_sixteenth),
+		cmocka_unit_test(rounding_wastes_little_and_keeps_alignment),
+		cmocka_unit_test(a_value_that_grows_touches_little_of_each_size),
 		cmocka_unit_test(cells_keep_their_bytes_and_are_counted),
 		cmocka_unit_test(one_pass_wins_back_sparse_slabs),
 		cmocka_unit_test(a_thread_that_ends_keeps_no_cells),
