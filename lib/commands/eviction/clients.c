@@ -1,4 +1,7 @@
 /* The value of `maxmemory-clients`. The dispatcher enforces it. */
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "commands/eviction/eviction.h"
@@ -28,11 +31,48 @@ void client_limit_format(const void *field, struct buffer *out)
 	buffer_printf(out, "%ld%s", limit->amount, limit->is_percentage ? "%" : "");
 }
 
+/* False unless the file has a line that begins with `prefix`, which is left out. */
+static bool read_line(const char *path, const char *prefix, char line[PATH_MAX])
+{
+	FILE *file = fopen(path, "re");
+	bool found = false;
+
+	while (file && !found && fgets(line, PATH_MAX, file))
+		found = strncmp(line, prefix, strlen(prefix)) == 0;
+	if (file)
+		fclose(file);
+	if (found) {
+		line[strcspn(line, "\n")] = '\0';
+		memmove(line, line + strlen(prefix), strlen(line) - strlen(prefix) + 1);
+	}
+	return found;
+}
+
+/* The machine's memory, or the lowest limit of the process's cgroup and those above it. */
+static size_t usable_bytes(void)
+{
+	size_t bytes = (size_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+	char group[PATH_MAX], limit[PATH_MAX];
+
+	if (!read_line("/proc/self/cgroup", "0::", group))
+		return bytes;
+	for (char *end = strchr(group, '\0'); end; end = strrchr(group, '/')) {
+		struct buffer path = { 0 };
+
+		*end = '\0';
+		buffer_printf(&path, "/sys/fs/cgroup%s/memory.max", group);
+		if (read_line(path.data, "", limit))
+			bytes = MIN(bytes, strtoul(limit, NULL, 10) ?: SIZE_MAX);
+		buffer_free(&path);
+	}
+	return bytes;
+}
+
 size_t client_limit_bytes(const struct eviction *settings)
 {
 	struct client_limit limit = settings->client_limit;
 	size_t bytes = limit.is_percentage ? settings->limit_bytes / WHOLE_PERCENT * limit.amount
 					   : limit.amount;
 
-	return bytes ?: (size_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2;
+	return bytes ?: usable_bytes() / 2;
 }
