@@ -12,13 +12,15 @@
 #define EXPANDED(x) STRING(x)
 
 /*
- * Huge pages spare a random lookup its TLB misses. One arena, which has the largest blocks too,
- * keeps freed memory reusable by all. Slabs cannot reuse it, so it goes back as soon as they do.
+ * One arena, which has the largest blocks too, keeps freed memory reusable by all. Slabs cannot
+ * reuse it, so it goes back to the kernel as soon as they do.
  */
-const char *malloc_conf = "thp:always,narenas:1,oversize_threshold:0,dirty_decay_ms:1000";
+const char *malloc_conf = "narenas:1,oversize_threshold:0,dirty_decay_ms:1000";
 
 /* A freed block this large goes back to the kernel at once. */
 #define PURGED_AT_ONCE_BYTES (8 * MIB)
+/* Each of the heap's mappings is larger than the last. A huge page would be most of the first. */
+#define FIRST_EXTENTS_BYTES_MAX (3 * MIB)
 
 static extent_hooks_t *plain_hooks, hooks;
 static _Atomic bool unmapping;
@@ -58,9 +60,12 @@ static void *extent_map(UNUSED extent_hooks_t *ours, void *wanted, size_t size, 
 
 	if (!extent)
 		return NULL;
-	/* Only jemalloc's own tables are so aligned, and it touches little of them. */
-	if (alignment >= HUGE_PAGE_BYTES)
-		madvise(extent, size, MADV_NOHUGEPAGE);
+	/*
+	 * Huge pages spare a random lookup its TLB misses. jemalloc's own tables, which alone are
+	 * aligned to them, are mostly untouched.
+	 */
+	if (size > FIRST_EXTENTS_BYTES_MAX && alignment < HUGE_PAGE_BYTES)
+		madvise(extent, size, MADV_HUGEPAGE);
 	for (unsigned node = 0; arena && node < heap_numa_node_count; node++)
 		if (arenas[node] == arena)
 			heap_prefer_node(extent, size, node);

@@ -193,9 +193,10 @@ static const struct setting settings[] = {
 		    .help = "The percentage of an lcore that moving gets at the lower threshold"),
 	SETTING_INT("active-defrag-cycle-max", duty_max_percent, .min = 1, .max = 99, .initial = 25,
 		    .help = "The percentage that it gets at the upper one, or on an idle lcore"),
-	SETTING_INT("active-defrag-cycle-full", duty_full_percent, .max = 99, .initial = 80,
-		    .help = "The percentage that it may get while spare room takes the node past "
-			    "`maxmemory`; 0 for no more than usual"),
+	SETTING_INT(
+		"active-defrag-cycle-full", duty_full_percent, .max = 99, .initial = 80,
+		.help = "The percentage that moving may get while spare room takes the node past "
+			"`maxmemory`; 0 for no more than usual"),
 	{ 0 },
 };
 
