@@ -23,8 +23,7 @@ static void push(struct call *call, enum list_end end, bool creates)
 	if (!elements_fit(call, 2) || !call_open(call, &key, 1, TYPE_LIST, OPEN_WRITE))
 		return;
 	if (key.entry || creates) {
-		for (uint32_t i = 2; i < call->argc; i++)
-			list_push(&key, end, call->argv[i], list_limit(call));
+		list_push_all(&key, end, call->argv + 2, call->argc - 2, list_limit(call));
 		call_changed(call, &key, EVENT_LIST, push_events[end]);
 	}
 	reply_integer(call, (int64_t)list_length(key.entry));

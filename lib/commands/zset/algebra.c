@@ -132,7 +132,8 @@ static bool unite(struct job *job, const struct operand *input, struct batch *ba
 {
 	for (size_t i = 0; i < batch->count; i++) {
 		double weighed = nan_to_zero(weigh(job, input, batch->scores[i]));
-		double *total = zset_draft_find_or_add(&job->draft, batch->names[i], weighed);
+		zset_member_score *total =
+			zset_draft_find_or_add(&job->draft, batch->names[i], weighed);
 
 		if (total)
 			*total = combine(job, *total, weighed);
