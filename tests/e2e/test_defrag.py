@@ -2,9 +2,12 @@
 
 import pytest
 
+from sanitizers import not_sanitized
 from waiting import wait_until
 
 pytestmark = pytest.mark.variants("sockets-1", "sockets-4")
+
+needs_slabs = not_sanitized("a sanitizer's heap has no slabs to leave half empty")
 
 COUNT = 12000
 KINDS = {
@@ -24,6 +27,7 @@ def spare_bytes(client):
     return int(memory["allocator_active"]) - int(memory["allocator_allocated"])
 
 
+@needs_slabs
 @pytest.mark.parametrize("kind", KINDS)
 def test_survivors_are_moved_together_and_stay_whole(start_node, variant, kind):
     add, remove = KINDS[kind]
@@ -41,6 +45,7 @@ def test_survivors_are_moved_together_and_stay_whole(start_node, variant, kind):
     assert client("DBSIZE") == 0
 
 
+@needs_slabs
 def test_nothing_moves_under_a_snapshot(start_node, variant):
     node = start_node(variant, activedefrag="no", rdbcompression="no")
     client, stalled = node.client(), node.client()
