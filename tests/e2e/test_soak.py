@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from sanitizers import not_sanitized
 from servers import BUILD, ROOT
 
 FLAT = {"memory KiB": 9000, "resident KiB": 140_000, "mbufs": 2050, "descriptors": 50}
@@ -18,6 +19,7 @@ def load_part(monkeypatch):
     return lambda name: importlib.import_module(f"soaklib.{name}")
 
 
+@not_sanitized("a sanitizer holds freed memory back, so the resident size grows")
 def test_a_short_soak_passes(lab):
     run = subprocess.run([ROOT / "scripts/soak", "--build", BUILD, "--duration", "10", "--interval",
                           "2", "--rate", "3000", "--maxmemory", "11mb"],
