@@ -5,15 +5,15 @@ import pathlib
 import re
 import resource
 
-import pytest
+from sanitizers import not_sanitized
 
 MIB = 1 << 20
+
+caps_memory = not_sanitized("a sanitizer maps its heap at start, so no cap holds it")
 
 
 def cap_memory(node, more_bytes):
     """The kernel refuses the node more than this much further address space."""
-    if node.client().info("memory")["mem_allocator"] == "libc":
-        pytest.skip("a sanitizer's allocator stops the process when it is refused memory")
     status = pathlib.Path(f"/proc/{node.process.pid}/status").read_text()
     limit = int(re.search(r"VmSize:\s+(\d+) kB", status)[1]) * 1024 + more_bytes
     resource.prlimit(node.process.pid, resource.RLIMIT_AS, (limit, limit))

@@ -4,6 +4,7 @@ Those of Lua are in test_script_sandbox.py.
 """
 
 import contextlib
+import re
 import socket
 import stat
 import struct
@@ -11,6 +12,7 @@ import subprocess
 
 import pytest
 
+from groups import pause, resume
 from resp import Client, Error, encode
 from servers import SERVER
 from waiting import wait_until
@@ -155,21 +157,30 @@ def test_a_stranger_that_never_reads_is_dropped(start_node):
             stranger.send_raw(b"PING\r\n" * 10000)
 
 
-def test_connections_reset_at_birth_keep_nobody_out(node):
+def under_strace(*options):
+    """The leak checker cannot run under a tracer."""
+    return ["strace", "-D", "-f", "-o", "calls", "-E", "LSAN_OPTIONS=detect_leaks=0", *options]
+
+
+@pytest.mark.parametrize("error", ["EPROTO", "EHOSTUNREACH"])
+def test_connections_that_fail_as_they_are_accepted_hold_nobody_up(start_node, error):
     """CVE-2025-48367"""
-    for _ in range(200):
-        with node.connect() as connection:
-            connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-    client = node.client()
-    wait_until(lambda: client.info("clients")["connected_clients"] in ("1", "2"))
+    node = start_node(prefix=under_strace("-e", "accept4",
+                                          "-e", f"inject=accept4:error={error}:when=2..101"))
+    assert node.client()("PING") == "PONG"
+    wait_until(lambda: (node.directory / "calls").read_text().count(error) == 100)
+    assert node.client().info("network")["socket_accept_failures"] == "0"
 
 
-def test_a_unix_socket_has_its_mode_whatever_the_umask(start_node, tmp_path):
+def test_a_unix_socket_has_its_mode_before_it_listens(start_node):
     """CVE-2023-45145"""
-    path = tmp_path / "s"
-    start_node(prefix=["sh", "-c", 'umask 0; exec "$@"', "sh"], unixsocket=path,
-               unixsocketperm=600)
-    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    node = start_node(prefix=["sh", "-c", 'umask 0; exec "$@"', "sh",
+                              *under_strace("-y", "-e", "bind,chmod,listen")],
+                      unixsocket="door", unixsocketperm=600)
+    assert stat.S_IMODE((node.directory / "door").stat().st_mode) == 0o600
+    calls = (node.directory / "calls").read_text()
+    door = re.search(r'bind\((\S+), .*"door"', calls)[1]
+    assert calls.index('chmod("door", 0600') < calls.index(f"listen({door}")
 
 
 def test_an_overlong_name_for_the_aof_is_refused():
@@ -179,17 +190,20 @@ def test_an_overlong_name_for_the_aof_is_refused():
     assert result.returncode == 1 and "can't be longer than" in result.stdout + result.stderr
 
 
-def test_tls_clients_may_be_closed_with_records_unread(start_node, identity):
-    """CVE-2026-81934"""
+def test_tls_clients_may_close_each_other_with_records_unread(start_node, identity):
+    """CVE-2026-81934. The node is stopped so that it finds all their records in one turn."""
     node = start_node(tls=identity)
-    client, others = node.client(), [node.client() for _ in range(4)]
-    for other in others:
-        other("PING")
-    for other in others:
-        with contextlib.suppress(OSError):
-            other.send_raw(encode("BLPOP never 0") + encode(["ECHO", LONG]))
-    assert client("CLIENT KILL TYPE normal") == len(others)
-    wait_until(lambda: client.info("clients")["connected_clients"] == "1")
+    rivals = [node.client() for _ in range(6)]
+    ids = [rival("CLIENT ID") for rival in rivals]
+    echo = encode(["ECHO", b"x" * 17000])
+    pause(node)
+    try:
+        for rival in rivals:
+            rival.send_raw(echo + b"".join(encode(f"CLIENT KILL ID {id}") for id in ids) + echo)
+    finally:
+        resume(node)
+    client = node.client()
+    wait_until(lambda: int(client.info("clients")["connected_clients"]) <= 2)
 
 
 def bus_ping(rumours=0, extension=b""):
@@ -220,14 +234,15 @@ def test_the_bus_hangs_up_on_false_lengths(start_node, free_port):
     assert answer(bus_ping(extension=struct.pack(">IHxx8s", 16, 0, LONG))) == b"RCmb"
 
 
-def test_an_agent_outlives_an_endless_array(group, cleanup):
-    """CVE-2021-32762"""
+@pytest.mark.parametrize("count", [2 ** 30 + 1, 2 ** 32 + 1, 2 ** 61 + 1, LARGEST])
+def test_an_agent_hangs_up_on_an_array_whose_size_wraps(group, cleanup, count):
+    """CVE-2021-32762. Counted in pointers, these are tiny, and many more elements follow."""
     listener = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
     listener.settimeout(30)
     agent = group.add_agent(conf=f"sentinel monitor m 127.0.0.1 {listener.getsockname()[1]} 1\n"
-                            "sentinel down-after-milliseconds m 400\n")
-    with Client(listener.accept()[0]) as link:
+                            "sentinel down-after-milliseconds m 600000\n")
+    with Client(listener.accept()[0]) as link, contextlib.suppress(ConnectionError):
         link.socket.settimeout(30)
-        link.send_raw(b"*%d\r\n:1\r\n" % 2 ** 62)
+        link.send_raw(b"*%d\r\n" % count + b"$10\r\n0123456789\r\n" * 100_000)
         link.read_until_closed()
     assert agent("PING") == "PONG"

@@ -47,7 +47,7 @@ def test_included_users_and_agents_survive_a_rewrite(start_node, tmp_path, free_
     before = state(node)
     rewrite_and_restart(node)
     assert state(node) == before
-    assert "User 'app' has several `user` lines" in node.log()
+    node.await_log("User 'app' has several `user` lines")
 
 
 @pytest.mark.parametrize("text, reason", [
@@ -67,7 +67,7 @@ def test_a_mistake_is_named_and_its_value_is_not(text, reason):
 def test_quotes_in_an_acl_file_are_pointed_out(start_node, tmp_path):
     (path := tmp_path / "users").write_text('user app on >"pw"\n')
     node = start_node(aclfile=path)
-    assert "users:1: in an ACL file, a quote is part of" in node.log()
+    node.await_log("users:1: in an ACL file, a quote is part of")
     path.write_text('user app on ">a b"\n')
     assert "a quote is part of" in node.client()("ACL LOAD")
 

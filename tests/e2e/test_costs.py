@@ -3,7 +3,7 @@
 import pytest
 
 from resp import Error
-from starving import MIB, cap_memory
+from starving import MIB, cap_memory, caps_memory
 
 LARGE = "x" * MIB
 REPEATS = 2000
@@ -23,6 +23,7 @@ def capped(start_node):
     assert node.client().info("memory")["out_of_memory"] == "0"
 
 
+@caps_memory
 def test_sort_does_not_copy_its_weights(capped):
     client = capped.client()
     for pattern in ("large*", "hash*->f"):
@@ -30,12 +31,14 @@ def test_sort_does_not_copy_its_weights(capped):
         assert client(f"SORT empties BY {pattern}").startswith("ERR One or more scores")
 
 
+@caps_memory
 def test_a_repeated_set_is_merged_once(capped):
     client = capped.client()
     assert client("SUNIONSTORE", "out", *["set", "other"] * REPEATS) == 90_000
     assert client("SDIFFSTORE", "out", "set", *["few"] * 10 * REPEATS) == 40_000
 
 
+@caps_memory
 def test_bitop_asks_for_room(start_node):
     node = start_node()
     node.client()("SETBIT bits 800000000 1")
@@ -50,6 +53,7 @@ def test_bitop_asks_for_room(start_node):
     ["SORT", "empties", "ALPHA", *["GET", "large*"] * REPEATS],
     ["COMMAND", "INFO", *["cluster"] * 30 * REPEATS],
     ["COMMAND", "DOCS", *["cluster"] * 30 * REPEATS]], ids=lambda command: str(command[:2]))
+@caps_memory
 def test_a_reply_stops_growing_at_the_limit(capped, command):
     client = capped.client()
     client.send(*command)

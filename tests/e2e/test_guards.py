@@ -69,10 +69,13 @@ def test_a_forged_local_source_never_reaches_the_kernel(start_on, link, free_por
         for source in [*sources, node.host]:
             send_syns(node, source, [1111], port)
         wait_until(lambda: counters(client)["dpdk_drop_martian_source"] >= before + 3)
-    # The same SYN from an ordinary address does get there.
-    for port in (ports["sentinel_port"], ports["metrics_port"]):
+
+    def arrives_from_an_ordinary_address(port):
         send_syns(node, absent, [2222], port)
-        wait_until(lambda: re.search(rf":{port:04X} \w+:{2222:04X} ", sockets.read_text()))
+        return re.search(rf":{port:04X} \w+:{2222:04X} ", sockets.read_text())
+
+    for port in (ports["sentinel_port"], ports["metrics_port"]):
+        wait_until(lambda: arrives_from_an_ordinary_address(port))
     assert f":{1111:04X} " not in sockets.read_text()
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from resp import Error
 from servers import ROOT
-from starving import MIB, cap_memory, cpu_seconds
+from starving import MIB, cap_memory, caps_memory, cpu_seconds
 from waiting import wait_until
 
 UNITS = {"KIB": 1 << 10, "MIB": MIB, "GIB": 1 << 30}
@@ -49,6 +49,14 @@ def capped(start_node):
     assert cpu_seconds(node) < 5
 
 
+@pytest.fixture
+def capped_empty(start_node):
+    node = start_node()
+    cap_memory(node, 32 * MIB)
+    return node.client()
+
+
+@caps_memory
 def test_costly_requests_get_an_error(capped):
     client = capped.client()
     for command, error in [
@@ -70,11 +78,13 @@ def test_costly_requests_get_an_error(capped):
         assert isinstance(reply, Error) and reply.startswith(error), (str(command)[:50], reply)
 
 
+@caps_memory
 def test_long_patterns_of_low_cost_are_served(capped):
     client = capped.client()
     assert client("KEYS", "a" * 199_999 + "*") == client("KEYS", "*?" * 50_000) == [b"a" * 200_000]
 
 
+@caps_memory
 def test_replies_out_of_proportion_lose_their_connection(capped):
     requests = [["SRANDMEMBER set -9999999999999"], ["HRANDFIELD hash -9999999999999 WITHVALUES"],
                 ["ZRANDMEMBER zset -9999999999999"], [["MGET", *["short"] * 100_000]],
@@ -85,12 +95,74 @@ def test_replies_out_of_proportion_lose_their_connection(capped):
     assert capped.client().info("stats")["evicted_clients"] == str(len(requests))
 
 
+@caps_memory
 def test_a_value_with_no_room_to_be_stored_is_refused(capped):
     client = capped.client()
     client("CONFIG SET maxmemory-clients 0")
     for size in (30 * MIB, 100 * MIB):
         with contextlib.suppress(ConnectionError):
             assert client("SET", "new", b"x" * size).startswith("OOM")
+
+
+def with_large_value(start_node, fill):
+    """`fill` is a script that stores member `i`. There are 100 MB of them, and no room for more."""
+    node = start_node()
+    script = f"local x = ('x'):rep(1000) for i = 1, 100000 do local m = i .. x {fill} end"
+    assert node.client()("EVAL", script, 0) is None
+    cap_memory(node, 16 * MIB)
+    return node
+
+
+@caps_memory
+@pytest.mark.parametrize("fill, read", [
+    ("'rpush', 'k', m", "LRANGE k 0 -1"), ("'sadd', 'k', m", "SMEMBERS k"),
+    ("'hset', 'k', i, m", "HGETALL k"), ("'zadd', 'k', i, m", "ZRANGE k 0 -1"),
+    ("'xadd', 'k', '*', 'f', m", "XRANGE k - +")],
+    ids=["list", "set", "hash", "zset", "stream"])
+def test_a_value_larger_than_the_reserve_is_not_copied(start_node, fill, read):
+    node = with_large_value(start_node, f"redis.call({fill})")
+    client = node.client()
+    assert [reply[:3] for reply in client.pipeline(["COPY k copy", "DUMP k"])] == ["OOM"] * 2
+    with pytest.raises(ConnectionError):
+        node.client()(read)
+    assert client("DBSIZE") == 1
+
+
+@caps_memory
+def test_more_names_than_the_reserve_holds_are_not_listed(start_node):
+    node = with_large_value(start_node, "redis.call('set', m, 1)")
+    with pytest.raises(ConnectionError):
+        node.client()("KEYS *")
+    assert node.client()("DBSIZE") == 100_000
+
+
+@caps_memory
+@pytest.mark.parametrize("commands", [
+    ["MULTI", *(f"SETRANGE {i} 1000000 x" for i in range(300)), "EXEC"],
+    [["EVAL", "for i = 1, 300 do redis.call('setrange', i, 1e6, 'x') end", 0]],
+    [["EVAL", "local m, all = ('x'):rep(1e6), {} for i = 1, 300 do all[i] = m end "
+      "redis.call('rpush', 'new', unpack(all))", 0]]], ids=["MULTI", "loop", "arguments"])
+def test_many_small_steps_stop_when_memory_runs_out(capped_empty, commands):
+    assert "OOM" in str(capped_empty.pipeline(commands)[-1])
+    assert capped_empty("PING") == "PONG"
+
+
+@caps_memory
+def test_json_with_no_room_is_refused(capped_empty):
+    script = ("local m, all = ('\\0'):rep(1e6), {} for i = 1, 50 do all[i] = m end "
+              "return #cjson.encode(all)")
+    assert "memory" in capped_empty("EVAL", script, 0)
+
+
+@caps_memory
+@pytest.mark.parametrize("fill", [
+    "redis.call('setrange', 'k', 1.5e8, 'x')",
+    "local m = ('x'):rep(1e5) for i = 1, 2000 do redis.call('rpush', 'k', m) end"],
+    ids=["string", "list"])
+def test_a_small_payload_of_a_vast_value_is_refused(start_node, capped_empty, fill):
+    payload = start_node().client()("EVAL", f"{fill} return redis.call('dump', 'k')", 0)
+    assert capped_empty("RESTORE", "k", 0, payload).startswith("OOM")
+    wait_until(lambda: capped_empty("SET k 1") == "OK", "writes to be taken again")
 
 
 def test_a_stranger_that_keeps_talking_is_closed_in_time(start_node):

@@ -1,15 +1,14 @@
 """Whatever runs out, a well-behaved client is served, no key is lost, and the node recovers."""
 
 import contextlib
-import signal
-import socket
-import struct
 
 import pytest
 
 from dpdk_ports import counters, expect_no_mbuf_leak
+from forging import send_syns
+from groups import pause, resume
 from resp import encode
-from starving import MIB, cap_memory
+from starving import MIB, cap_memory, caps_memory
 from waiting import wait_until
 
 LIST = ["RPUSH", "list", *["x" * 1000] * 1000]
@@ -38,6 +37,7 @@ def fill(client, prefix, size):
 
 
 @pytest.mark.variants("sockets-1", "sockets-4")
+@caps_memory
 def test_memory_runs_out_and_returns_for_each_size_of_value(start_node, variant):
     node = start_node(variant)
     client = node.client()
@@ -52,10 +52,11 @@ def test_memory_runs_out_and_returns_for_each_size_of_value(start_node, variant)
         assert client("DEL", *keys) == len(keys)
         wait_for_memory(client)
         client("DEL again")
-    assert "no more memory to give" in node.log()
+    node.await_log("no more memory to give")
 
 
 @pytest.mark.variants("sockets-1", "sockets-4")
+@caps_memory
 def test_clients_that_never_read_are_closed_when_memory_runs_out(start_node, variant):
     node = start_node(variant)
     client = node.client()
@@ -86,6 +87,18 @@ def test_the_greediest_clients_go_first(start_node, variant):
     assert evicted(client) == 5
 
 
+def test_the_default_budget_keeps_within_a_cgroups_limit(start_node, lab):
+    """In a mount namespace of its own, the node sees a limit of 32 MiB."""
+    confine = ("mount -t tmpfs none /sys/fs/cgroup && "
+               f'echo {32 * MIB} >/sys/fs/cgroup/memory.max && exec "$@"')
+    node = start_node(prefix=["unshare", "--mount", "sh", "-c", confine, "sh"])
+    client = node.client()
+    client(*LIST)
+    assert len(client.pipeline(["LRANGE list 0 -1"] * 8)) == 8
+    node.client().send_raw(encode("LRANGE list 0 -1") * 50)
+    wait_until(lambda: evicted(client) == 1, "the client to be closed")
+
+
 @pytest.mark.variants("sockets-1", "dpdk-1")
 def test_clients_that_trickle_hold_nobody_up(node, client):
     tricklers = [node.client() for _ in range(200)]
@@ -97,24 +110,10 @@ def test_clients_that_trickle_hold_nobody_up(node, client):
     assert sorted(trickler.reply() for trickler in tricklers) == list(range(1, 201))
 
 
-def checksum(data):
-    return 0xffff - (sum(struct.unpack(f"!{len(data) // 2}H", data)) - 1) % 0xffff - 1
-
-
-def syn(source, source_port, node):
-    addresses = socket.inet_aton(source) + socket.inet_aton(node.host)
-    head = struct.pack("!HHIIBBH", source_port, node.port, source_port, 0, 5 << 4, 2, 65535)
-    total = checksum(addresses + struct.pack("!HH", socket.IPPROTO_TCP, 20) + head)
-    return (struct.pack("!BBHIBBH", 0x45, 0, 40, 0, 64, socket.IPPROTO_TCP, 0) + addresses
-            + head + struct.pack("!HH", total, 0))
-
-
 def flood(node, source_ports):
     """The SYNs come from an address on the link that nobody has, so none is ever completed."""
     absent = node.link.client_address.rpartition(".")[0] + ".77"
-    with socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_RAW) as raw:
-        for source_port in source_ports:
-            raw.sendto(syn(absent, source_port, node), (node.host, 0))
+    send_syns(node, absent, source_ports)
 
 
 @pytest.mark.parametrize("port", ["af_xdp-1", "af_packet-4-on-2-queues"])
@@ -133,12 +132,12 @@ def test_a_request_that_finds_no_mbuf_free_is_served_later(start_on):
     node = start_on("af_xdp-1")
     client = node.client()
     client("SET n 1")
-    node.process.send_signal(signal.SIGSTOP)
+    pause(node)
     try:
         flood(node, range(1024, 11024))
         client.send("INCR n")
     finally:
-        node.process.send_signal(signal.SIGCONT)
+        resume(node)
     assert [client.reply(), node.client()("INCR n")] == [2, 3]
     assert counters(client)["dpdk_rx_missed"] > 1000
     expect_no_mbuf_leak(node, client)
