@@ -134,8 +134,10 @@ class Group:
 
     def _enlist(self, server, port):
         self.agents.append(agent := Agent(server, port))
-        # A stall would otherwise stop it from acting for half a minute.
+        # Its own stall would stop it from acting for half a minute, and a replica's would make it
+        # redial, and pass that replica over meanwhile. Only Shrike has the second period.
         agent("SENTINEL", "DEBUG", "tilt-trigger", 600_000)
+        agent("SENTINEL", "DEBUG", "min-link-reconnect-period", DOWN_AFTER_MS)
         return agent
 
     def add_node(self, stock=False, agent=False, variant=VARIANTS["sockets-1"], **settings):

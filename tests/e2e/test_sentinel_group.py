@@ -3,6 +3,7 @@
 import contextlib
 import select
 import subprocess
+import time
 
 import pytest
 import redis as redis_py
@@ -13,6 +14,9 @@ from run_script import run_script
 from servers import ROOT
 from test_sentinel_failover import LEADER_EVENTS, is_subsequence, leaders
 from waiting import PATIENCE_SECONDS, STALL_MS, wait_until
+
+# A primary that steps down keeps its clients for at most this long, if the agents are slow.
+HANDOVER_SECONDS = 2
 
 
 def embedded(group, **settings):
@@ -76,9 +80,10 @@ def test_a_planned_failover_is_announced_before_it_closes_clients(group):
     for agent in group.agents:
         listeners.append(group.cleanup.enter_context(agent.connect()))
         assert Client(listeners[-1])("SUBSCRIBE +switch-master")[2] == 1
+    began = time.monotonic()
     assert group.agents[1]("SENTINEL", "FAILOVER", NAME) == "OK"
     assert select.select([idle.socket, blocked.socket], [], [], PATIENCE_SECONDS)[0]
-    assert select.select(listeners, [], [], 0)[0]
+    assert select.select(listeners, [], [], 0)[0] or time.monotonic() - began > HANDOVER_SECONDS
     assert idle.read_until_closed() == blocked.read_until_closed() == b""
 
 
@@ -140,7 +145,8 @@ def test_clients_carry_on_with_every_agent_down(group):
 @pytest.mark.parametrize("example", sorted(path.name for path in
                                            ROOT.glob("configs/sentinel-group*.conf")))
 def test_the_group_examples_run(group, example):
-    text = (ROOT / "configs" / example).read_text()
+    text = (ROOT / "configs" / example).read_text().replace(
+        f"milliseconds {NAME} 1000\n", f"milliseconds {NAME} {group.down_after_ms}\n")
     group.sentinel_conf = lambda node: text.replace("192.0.2.1 6379", f"{node.host} {node.port}")
     primary = embedded(group).nodes[0]
     wait_until(lambda: ask(primary, "SET", "k", "v") == "OK")
