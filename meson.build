@@ -14,14 +14,18 @@ add_project_arguments(
   '-Wshadow', '-Wvla', '-Wmissing-prototypes', '-Wno-missing-field-initializers',
   language: 'c')
 
+# A field that GCC has packed into a vector store can stall the load that follows it.
+if get_option('optimization') == '3'
+  add_project_arguments('-fno-tree-slp-vectorize', language: 'c')
+endif
+
 dpdk = dependency('libdpdk', include_type: 'system')
 root_include = include_directories('lib', 'drivers')
 
 # In dependency order: a library uses only those before it.
 foreach name : ['base', 'stats', 'resp', 'config', 'stream', 'tcp', 'store', 'types', 'rdb',
                 'log', 'session', 'dispatch', 'commands', 'script', 'persist', 'failover',
-                'replication',
-                'sentinel', 'cluster', 'metrics']
+                'replication', 'sentinel', 'cluster', 'metrics']
   subdir('lib' / name)
 endforeach
 subdir('drivers/socket')

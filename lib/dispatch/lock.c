@@ -7,7 +7,7 @@
 #include "dispatch/internal.h"
 
 /* A few microseconds, which outlasts a streak and nearly every command. */
-#define BRIEF_SPINS 128
+#define BRIEF_SPINS 192
 #define SPINS_BEFORE_YIELD 512
 
 void lock_wait_a_little(struct call *call, unsigned *spins)

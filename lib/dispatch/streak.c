@@ -9,7 +9,7 @@
 #include "dispatch/internal.h"
 
 /* Another lcore that needs one of the slots waits about this long at most. */
-#define STREAK_NS (3 * NS_PER_US)
+#define STREAK_NS (5 * NS_PER_US)
 
 void streak_add_reply(const struct call *call)
 {
