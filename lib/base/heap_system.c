@@ -129,7 +129,8 @@ void cell_return_stashed(void)
 {
 }
 
+/* Not zero, so that a test can lower the thresholds and have cells moved. */
 struct cell_report cell_report(void)
 {
-	return (struct cell_report){ 0 };
+	return (struct cell_report){ .winnable_bytes = 1 };
 }
