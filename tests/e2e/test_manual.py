@@ -12,7 +12,8 @@ PAGES = sorted([ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md
 NOT_SETTINGS = re.compile(r"""
     (shrike|redis|valkey|prometheus)-.* | (allkeys|volatile)-.* | (add|del)-node | radix-tree-.*
     | (expire|eviction)-cycle | fast-command | master-link-status | repl-rdb-channel | set-and-wait
-    | config-epoch | dpdk-kmods-dkms | firmware-misc-nonfree | update-grub | vfio-pci""", re.X)
+    | config-epoch | dpdk-kmods-dkms | firmware-misc-nonfree | update-grub | vfio-pci
+    | build-(address|thread)""", re.X)
 
 
 def prose(page):

@@ -186,8 +186,8 @@ def test_writes_of_several_lcores_are_logged_in_the_order_that_they_ran(pair):
     def write(name):
         client, rng = pair.primary_node.client(), random.Random(name)
         for _ in range(30):
-            client.pipeline(rng.choice([["APPEND", key, name], ["APPEND", key, name], ["STRLEN", key],
-                                        ["RENAME", key, rng.randrange(20)]])
+            client.pipeline(rng.choice([["APPEND", key, name], ["APPEND", key, name],
+                                        ["STRLEN", key], ["RENAME", key, rng.randrange(20)]])
                             for key in rng.choices(range(20), k=200))
 
     with concurrent.futures.ThreadPoolExecutor(8) as pool:

@@ -1,6 +1,5 @@
 """A short run of scripts/soak, and the checks in it that a sound node never trips."""
 
-import importlib
 import re
 import subprocess
 
@@ -8,15 +7,10 @@ import pytest
 
 from sanitizers import not_sanitized
 from servers import BUILD, ROOT
+from soaklib import clients
+from soaklib.growth import excess
 
 FLAT = {"memory KiB": 9000, "resident KiB": 140_000, "mbufs": 2050, "descriptors": 50}
-
-
-@pytest.fixture
-def load_part(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "scripts")
-    monkeypatch.setattr("sys.dont_write_bytecode", True)
-    return lambda name: importlib.import_module(f"soaklib.{name}")
 
 
 @not_sanitized("a sanitizer holds freed memory back, so the resident size grows")
@@ -33,19 +27,17 @@ def test_a_short_soak_passes(lab):
 
 @pytest.mark.parametrize("name, leak", [("memory KiB", 30), ("resident KiB", 1000), ("mbufs", 4),
                                         ("descriptors", 0.25)])
-def test_a_steady_leak_is_growth_and_a_spike_is_not(load_part, name, leak):
-    excess = load_part("growth").excess
+def test_a_steady_leak_is_growth_and_a_spike_is_not(name, leak):
     [problem] = excess([{**FLAT, name: FLAT[name] + int(leak * minute)} for minute in range(30)])
     assert problem.startswith(f"{name} grew by")
     assert excess([FLAT] * 29 + [{**FLAT, name: 2 * FLAT[name]}]) == []
 
 
-def test_a_lost_or_torn_write_is_noticed(load_part):
+def test_a_lost_or_torn_write_is_noticed():
     class Acknowledging:
         def pipeline(self, commands):
             return [["0"]]
 
-    clients = load_part("clients")
     ledger = clients.Ledger(None, 0, ["a", "b"], "SETBIT {0} {2} 1")
     for _ in range(9):
         ledger.take_turn(Acknowledging())
