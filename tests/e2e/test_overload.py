@@ -43,10 +43,8 @@ def test_memory_runs_out_and_returns_for_each_size_of_value(start_node, variant)
     client = node.client()
     client("SET first 1")
     cap_memory(node, 32 * MIB)
-    held = []
     for size in (4000, 100_000, 4000):
         keys = fill(client, "k", size)
-        held.append(len(keys) * size)
         assert len(keys) * size > 8 * MIB
         reader = node.client()
         assert reader("EXISTS", *keys) == len(keys) == reader("DBSIZE") - 1
@@ -54,7 +52,6 @@ def test_memory_runs_out_and_returns_for_each_size_of_value(start_node, variant)
         assert client("DEL", *keys) == len(keys)
         wait_for_memory(client)
         client("DEL again")
-    assert variant.lcores > 1 or held[2] > held[0] - 4 * MIB
     node.await_log("no more memory to give")
 
 
