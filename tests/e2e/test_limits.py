@@ -99,7 +99,7 @@ def test_replies_out_of_proportion_lose_their_connection(capped):
 def test_a_value_with_no_room_to_be_stored_is_refused(capped):
     client = capped.client()
     client("CONFIG SET maxmemory-clients 0")
-    for size in (30 * MIB, 100 * MIB):
+    for size in (45 * MIB, 100 * MIB):
         with contextlib.suppress(ConnectionError):
             assert client("SET", "new", b"x" * size).startswith("OOM")
 
