@@ -2,17 +2,19 @@
 
 import socket
 import ssl
-import statistics
+import time
 
 import pytest
 
 from certificates import secure
 from clusters import cluster_info, do, listing, slot_of
-from groups import ask, follows, pause
+from groups import ask, follows, pause, resume
 from servers import VARIANTS
 from waiting import wait_until
 
 UNKNOWN = "0" * 40
+# Publishers stop waiting for a link that has not moved for this long.
+LINK_STALL_SECONDS = 0.2
 # {me} and {other} stand for the ids of two primaries.
 SCRIPT = f"""
 ADDSLOTS 1 2 3|ADDSLOTS 3|ADDSLOTS 4 4|ADDSLOTS 16384|ADDSLOTS -1|ADDSLOTS 3 x|ADDSLOTS 5 1
@@ -148,14 +150,25 @@ def test_messages_reach_every_node_once_and_in_order(cluster):
 
 def test_publishers_wait_for_the_bus_but_not_for_a_node_that_has_stopped(cluster):
     publisher, other = cluster.form(2, cluster_node_timeout=60000).nodes
-    burst, client, used = 20000, publisher.client(), []
-    for count in range(burst, 4 * burst, burst):
-        client.pipeline(["PUBLISH news x"] * burst)
-        used.append(int(client.info("memory")["used_memory"]))
+    burst, bursts, client, observer = 20000, 0, publisher.client(), publisher.client()
+
+    def memory_beside_a_slow_node():
+        """A burst is 45 MB on the bus. None if the pause came to count as a stop."""
+        nonlocal bursts
+        bursts, began = bursts + 1, time.monotonic()
+        pause(other)
+        client.send_raw(b"PUBLISH news x\r\n" * burst)
+        time.sleep(LINK_STALL_SECONDS / 2)
+        used = int(observer.info("memory")["used_memory"])
+        was_brief = time.monotonic() - began < LINK_STALL_SECONDS
+        resume(other)
+        assert [client.reply() for _ in range(burst)] == [0] * burst
         wait_until(lambda: cluster_info(other).get("cluster_stats_messages_publish_received")
-                   == str(count), "every message to arrive")
-    # A burst is 45 MB on the bus. It rightly piles up if the other node happens to stall.
-    assert statistics.median(used) < 16 << 20
+                   == str(bursts * burst), "every message to arrive")
+        return used if was_brief else None
+
+    used = wait_until(memory_beside_a_slow_node, "a pause that is brief")
+    assert used < 10 << 20
     pause(other)
     do(publisher, "CONFIG SET cluster-link-sendbuf-limit 20mb")
     wait_until(lambda: client.pipeline([["PUBLISH", "news", bytes(1 << 20)]] * 4)
