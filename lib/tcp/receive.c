@@ -6,7 +6,6 @@
 /* After this long a peer's timestamps may have wrapped: RFC 7323 section 5.5. */
 #define TIMESTAMP_LIFE_NS (NS_PER_S * 24 * 24 * 3600)
 #define QUICK_ACK_SEGMENTS 255
-#define OWNER_HOT_BYTES (4 * (size_t)CACHE_LINE_BYTES)
 
 static void challenge(struct tcb *tcb)
 {
@@ -285,15 +284,6 @@ static inline void receive(struct tcp *tcp, struct tcb *tcb, const struct tcp_se
 	}
 }
 
-/* What a request and its reply touch beyond the connection: its owner, and its outbox's chunk. */
-static inline void prefetch_exchange(const struct stream *stream)
-{
-	for (size_t at = 0; at < OWNER_HOT_BYTES; at += CACHE_LINE_BYTES)
-		__builtin_prefetch((const char *)stream->owner + at, 1);
-	__builtin_prefetch(stream->out.first, 1);
-	__builtin_prefetch(stream->out.cursor, 1);
-}
-
 void tcp_input(struct tcp *tcp, const struct tcp_segment *segments, unsigned count)
 {
 	struct tcb *found[TCP_BURST_MAX];
@@ -304,9 +294,6 @@ void tcp_input(struct tcp *tcp, const struct tcp_segment *segments, unsigned cou
 	for (unsigned i = 0; i < count; i++)
 		for (size_t at = 0; found[i] && at < TCB_HOT_BYTES; at += CACHE_LINE_BYTES)
 			__builtin_prefetch((char *)found[i] + at, 1);
-	for (unsigned i = 0; i < count; i++)
-		if (found[i])
-			prefetch_exchange(&found[i]->stream);
 	for (unsigned i = 0; i < count; i++)
 		receive(tcp, found[i], &segments[i]);
 }
