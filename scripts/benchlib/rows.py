@@ -276,7 +276,7 @@ def _interface_table(interface: str, transport: str, keys: int) -> Table:
         _commands_row(f"{name}/multi", "MULTI", *SET_AND_GET, "EXEC"),
         _commands_row(f"{name}/eval", f'EVAL "{SMALL_SCRIPT}" 1 __key__')])
     large = _string_group(f"{name}/16KB", max(keys // 400, 8), 16 << 10, "--connections=8")
-    # The peers have only this group, while Shrike would take the first of the host's.
+    # One key exchange for all: the host's first group may be one that the peers refuse.
     handshake = Row(f"{name}/handshake", ("--reconnect=1", "--groups=P-256"), None)
     more = {"plain": [large], "tls": [large, Group(1000, (), [handshake])]}.get(interface, [])
     return Table("Other interfaces, at depth 64", transport,

@@ -13,6 +13,7 @@ import time
 
 import pytest
 
+from benchlib import floor
 from servers import BUILD, LOOPBACK, ROOT, lcores_setting, redis_program
 from waiting import wait_until
 
@@ -272,6 +273,11 @@ def test_the_script_reports_ratios_on_every_transport(start_script, tmp_path):
         own, peer = (row["medians"][server] for server in report["servers"])
         assert row["ratio"] == own / peer
         assert any(name in line and f"{own / peer:.2f}x" in line for line in table.splitlines())
+
+
+def test_the_floor_is_the_wait_that_pauses_cause():
+    assert floor.joined_lengths([(50, 60), (0, 30), (10, 40), (15, 20)]) == [40, 10]
+    assert [floor.wait_at(percent, [10, 40], 1000) for percent in (90, 96, 99)] == [0, 5, 30]
 
 
 def test_the_script_runs_each_kind_of_row(start_script, tmp_path):

@@ -246,6 +246,7 @@ def test_the_load_generator_speaks_tls(start_node, identity, authority):
     done = run("--cacert", authority.cert_file, "--value-size", 9000)
     assert done.returncode == 0 and json.loads(done.stdout), done.stderr
     assert node.client()("DBSIZE") == 2000
-    assert run("--insecure").returncode == 0
+    assert run("--insecure", "--groups", "P-256").returncode == 0
+    assert "TLS groups 'P-1'" in run("--insecure", "--groups", "P-1").stderr
     refused = run("--cacert", authority.issue("other", authority=True).cert_file)
     assert refused.returncode == 1 and "certificate" in refused.stderr
