@@ -9,10 +9,10 @@
 #define IDLE_TURNS 2
 
 /* Small limits, so that short inputs reach the large forms of values and cannot make huge ones. */
-#define COMMON_SETTINGS                                                                    \
-	"save \"\"\nappendfsync no\nrdbchecksum no\nproto-max-bulk-len 1mb\n"              \
-	"client-output-buffer-limit normal 4mb 0 0\nnotify-keyspace-events KEA\n"          \
-	"list-max-listpack-size 4\nset-max-listpack-entries 4\nset-max-intset-entries 4\n" \
+#define COMMON_SETTINGS                                                                     \
+	"save \"\"\nappendfsync no\nrdbchecksum no\nproto-max-bulk-len 1mb\nvoter-wait 0\n" \
+	"client-output-buffer-limit normal 4mb 0 0\nnotify-keyspace-events KEA\n"           \
+	"list-max-listpack-size 4\nset-max-listpack-entries 4\nset-max-intset-entries 4\n"  \
 	"hash-max-listpack-entries 4\nzset-max-listpack-entries 4\nstream-node-max-entries 3\n"
 
 struct subject subject;
