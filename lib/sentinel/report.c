@@ -7,11 +7,11 @@
 
 struct span take_field(struct span *rest, char separator)
 {
-	const char *end = rest->len ? memchr(rest->data, separator, rest->len) : NULL;
-	struct span field = { rest->data, end ? (size_t)(end - rest->data) : rest->len };
+	struct span field = { rest->data, 0 };
 
-	if (rest->len)
-		*rest = span_skip(*rest, field.len + (end != NULL));
+	while (field.len < rest->len && field.data[field.len] != separator)
+		field.len++;
+	*rest = span_skip(*rest, MIN(field.len + 1, rest->len));
 	return field;
 }
 
