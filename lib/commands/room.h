@@ -13,6 +13,22 @@ static inline bool room_check(struct call *call, size_t bytes)
 	return false;
 }
 
+/* What a member of a large result takes besides its name, while the result is built. */
+#define ROOM_MEMBER_BYTES 96
+
+/* Enough to build a result from `count` of a collection's `length` members. */
+static inline size_t room_for_members(const struct entry *entry, size_t length, size_t count)
+{
+	return count ? count * (3 * entry_memory(entry) / length + ROOM_MEMBER_BYTES) : 0;
+}
+
+/* For a sum of those. However often it names a collection, a result has each member once. */
+static inline bool room_check_result(struct call *call, size_t bytes)
+{
+	return LIKELY(bytes <= RESERVE_COVERED_BYTES) ||
+	       room_check(call, MIN(bytes, 4 * mem_used()));
+}
+
 /* For a command of a transaction or script, which may itself have used up the memory. */
 static inline bool room_remains(struct call *inner)
 {

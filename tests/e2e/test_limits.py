@@ -129,6 +129,22 @@ def test_a_value_larger_than_the_reserve_is_not_copied(start_node, fill, read):
 
 
 @caps_memory
+@pytest.mark.parametrize("fill, refused, small", [
+    ("'sadd', 'k', m", ["SUNION k none", "SINTERSTORE new k k", "SDIFFSTORE new k none",
+                        "ZUNIONSTORE new 1 k"], ["SINTER k none", "SDIFF none k"]),
+    ("'geoadd', 'k', 0, i / 1e6, m",
+     ["ZINTER 2 k k", "ZDIFFSTORE new 2 k none", "ZRANGESTORE new k 0 -1",
+      "GEOSEARCH k FROMLONLAT 0 0 BYRADIUS 99 km", "GEORADIUS k 0 0 99 km STORE new"],
+     ["ZINTERCARD 2 k k", "ZRANGESTORE k2 k 0 9", "GEOSEARCH k FROMLONLAT 0 0 BYRADIUS 9 m"])],
+    ids=["set", "zset"])
+def test_a_result_larger_than_the_reserve_is_not_built(start_node, fill, refused, small):
+    client = with_large_value(start_node, f"redis.call({fill})").client()
+    assert [reply[:3] for reply in client.pipeline(refused)] == ["OOM"] * len(refused)
+    assert not any(isinstance(reply, Error) for reply in client.pipeline(small))
+    assert client("EXISTS k new") == 1
+
+
+@caps_memory
 def test_more_names_than_the_reserve_holds_are_not_listed(start_node):
     node = with_large_value(start_node, "redis.call('set', m, 1)")
     with pytest.raises(ConnectionError):

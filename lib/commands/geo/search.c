@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "commands/geo/family.h"
+#include "commands/room.h"
 
 struct match {
 	double distance_m, score;
@@ -22,7 +23,15 @@ static struct match *matches(const struct search *search)
 
 static bool has_enough(const struct search *search)
 {
-	return search->query.any && search->count == (size_t)search->query.count;
+	return (search->query.any && search->count == (size_t)search->query.count) ||
+	       call_failed(search->call);
+}
+
+/* For the matches to grow, and to be sorted. */
+static bool has_room(const struct search *search)
+{
+	return search->found.capacity - search->found.len >= sizeof(struct match) ||
+	       room_check(search->call, 3 * search->found.len);
 }
 
 static void search_scores(struct search *search, struct geo_scores scores)
@@ -33,7 +42,8 @@ static void search_scores(struct search *search, struct geo_scores scores)
 	zset_iterate_from(&iterator, search->query.entry, scores.first);
 	while (!has_enough(search) && zset_next(&iterator) && iterator.score < scores.end) {
 		if (geo_area_holds(&search->query.area, geo_point_of(iterator.score),
-				   &distance_m)) {
+				   &distance_m) &&
+		    has_room(search)) {
 			*(struct match *)buffer_extend(&search->found, sizeof(struct match)) =
 				(struct match){ distance_m, iterator.score, zset_mark(&iterator) };
 			search->count++;
@@ -61,7 +71,7 @@ static void find(struct search *search)
 		zset_prefetch_from(search->query.entry, cover[i].first);
 	for (size_t i = 0; i < runs; i++)
 		search_scores(search, cover[i]);
-	if (search->query.order && search->count > 1)
+	if (search->query.order && search->count > 1 && !call_failed(search->call))
 		qsort_r(matches(search), search->count, sizeof(struct match), compare_matches,
 			search);
 	if (search->query.count)
@@ -109,6 +119,19 @@ static void store_matches(const struct search *search, const char *event)
 	zset_store(search->call, query->destination, &draft, event);
 }
 
+static void conclude(const struct search *search, unsigned form)
+{
+	const struct entry *entry = search->query.entry;
+
+	if (!room_check_result(search->call,
+			       room_for_members(entry, zset_length(entry), search->count)))
+		return;
+	if (search->query.destination)
+		store_matches(search, form & GEO_STORES ? "geosearchstore" : "georadiusstore");
+	else
+		reply_matches(search);
+}
+
 static void run(struct call *call, unsigned form)
 {
 	struct search search = { .call = call };
@@ -117,10 +140,8 @@ static void run(struct call *call, unsigned form)
 		return;
 	if (search.query.entry)
 		find(&search);
-	if (search.query.destination)
-		store_matches(&search, form & GEO_STORES ? "geosearchstore" : "georadiusstore");
-	else
-		reply_matches(&search);
+	if (!call_failed(call))
+		conclude(&search, form);
 	buffer_free(&search.found);
 }
 

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "commands/key/key.h"
+#include "commands/room.h"
 #include "commands/set/family.h"
 
 #define SOURCES_ON_STACK 8
@@ -332,15 +333,28 @@ static void run(struct operation operation, uint32_t first, operator_fn *combine
 {
 	struct members on_stack[SOURCES_ON_STACK];
 	struct call *call = operation.call;
+	size_t room = 0;
 
 	ASSERT(operation.set_count > 0);
 	operation.sets = operation.set_count > SOURCES_ON_STACK
 				 ? mem_alloc(operation.set_count * sizeof(struct members))
 				 : on_stack;
-	for (size_t i = 0; i < operation.set_count; i++)
-		operation.sets[i] =
-			members_of(call_failed(call) ? NULL : call_read(call, first + i, TYPE_SET));
-	if (!call_failed(call))
+	for (size_t i = 0; i < operation.set_count; i++) {
+		const struct entry *entry =
+			call_failed(call) ? NULL : call_read(call, first + i, TYPE_SET);
+
+		operation.sets[i] = members_of(entry);
+
+		size_t bytes =
+			room_for_members(entry, operation.sets[i].count, operation.sets[i].count);
+
+		if (combine == intersect)
+			room = i ? MIN(room, bytes) : bytes;
+		else if (combine == unite || i == 0 || operation.set_count > SEARCHED_SETS_MAX)
+			room += bytes;
+	}
+	if (!call_failed(call) &&
+	    (operation.output == OUTPUT_COUNT || room_check_result(call, room)))
 		compute(&operation, combine);
 	if (operation.sets != on_stack)
 		mem_free(operation.sets);

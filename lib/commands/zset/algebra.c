@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "commands/room.h"
 #include "commands/zset/family.h"
 #include "types/set/set.h"
 #include "types/zset/finder.h"
@@ -291,6 +292,19 @@ static bool read_options(struct job *job, uint32_t at)
 	return !call_failed(call);
 }
 
+static bool has_room(const struct job *job)
+{
+	size_t room = 0;
+
+	for (uint32_t i = 0; i < job->input_count && job->outcome != COUNTED; i++) {
+		const struct operand *input = &job->inputs[i];
+		size_t bytes = room_for_members(input->entry, input->length, input->length);
+
+		room = job->operation == INTERSECTION && i ? MIN(room, bytes) : room + bytes;
+	}
+	return room_check_result(job->call, room);
+}
+
 static void conclude(struct job *job)
 {
 	if (job->outcome == COUNTED) {
@@ -324,7 +338,7 @@ static void run(struct call *call, enum operation operation, enum outcome outcom
 	}
 	job.input_count = count;
 	job.inputs = mem_alloc(count * sizeof(struct operand));
-	if (open_inputs(&job, first) && read_options(&job, first + count)) {
+	if (open_inputs(&job, first) && read_options(&job, first + count) && has_room(&job)) {
 		compute(&job);
 		conclude(&job);
 	}

@@ -1,4 +1,5 @@
 /* Commands on a range of a sorted set. Whatever bounds it, it is first turned into ranks. */
+#include "commands/room.h"
 #include "commands/zset/family.h"
 
 enum measure {
@@ -170,10 +171,11 @@ static void list(struct call *call, enum measure by, bool reverse, unsigned form
 
 	zset_iterate(&iterator, key.entry, ranks.first, ranks.count,
 		     range.reverse && !(form & STORES));
-	if (form & STORES)
-		store(call, &iterator);
-	else
+	if (!(form & STORES))
 		zset_reply_members(call, zset_shape_for(call, range.with_scores), &iterator);
+	else if (room_check_result(
+			 call, room_for_members(key.entry, zset_length(key.entry), ranks.count)))
+		store(call, &iterator);
 }
 
 /* Replies with how many members are in the range and, given an event, removes them. */
