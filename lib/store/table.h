@@ -58,6 +58,8 @@ size_t table_memory(const struct table *table);
 
 /* Any item, or any marked one, with equal chances. NULL if there is none. */
 void *table_random(const struct table *table, struct random *random, bool marked_only);
+/* Prefetches what table_random() will first read, given a generator in this state. */
+void table_prefetch_random(const struct table *table, struct random random, bool marked_only);
 
 /*
  * Visits about `wanted` items, or a few more, from `cursor`, which starts at 0. Returns the next

@@ -5,6 +5,7 @@
 #define CURSOR_SHIFT (64 - TABLE_CURSOR_BITS)
 #define PREFETCH_AHEAD_BUCKETS 3
 #define RELOCATED_BUCKETS 6
+#define PREFETCHED_GUESSES 2
 #define RANDOM_GUESSES 16
 
 /* A table, and the `size` cursors from `start` that it covers. */
@@ -161,20 +162,42 @@ uint64_t table_relocate(struct table *table, uint64_t cursor,
 	return (leaf.start + howmany(end * leaf.size, buckets)) % CURSOR_END;
 }
 
-void *table_random(const struct table *table, struct random *random, bool marked_only)
+/* Picks an item, and returns its leaf and its `*rank` there. */
+static const struct table *random_leaf(const struct table *table, struct random *random,
+				       bool marked_only, uint32_t *rank)
+{
+	*rank = random_below(random, count_of(table, marked_only));
+	while (table->inner)
+		for (table = table->children; *rank >= count_of(table, marked_only); table++)
+			*rank -= count_of(table, marked_only);
+	return table;
+}
+
+static uint32_t guess_place(const struct table *leaf, struct random *random)
+{
+	return random_below(random, leaf->bucket_count * TABLE_BUCKET_ITEMS);
+}
+
+void table_prefetch_random(const struct table *table, struct random random, bool marked_only)
 {
 	if (count_of(table, marked_only) == 0)
+		return;
+	table = random_leaf(table, &random, marked_only, &(uint32_t){ 0 });
+	for (int i = 0; i < PREFETCHED_GUESSES; i++)
+		prefetch_line(&table->buckets[guess_place(table, &random) / TABLE_BUCKET_ITEMS]);
+}
+
+void *table_random(const struct table *table, struct random *random, bool marked_only)
+{
+	uint32_t rank;
+
+	if (count_of(table, marked_only) == 0)
 		return NULL;
-
-	uint32_t rank = random_below(random, count_of(table, marked_only));
-
-	while (table->inner)
-		for (table = table->children; rank >= count_of(table, marked_only); table++)
-			rank -= count_of(table, marked_only);
+	table = random_leaf(table, random, marked_only, &rank);
 
 	/* Guessing is fair, and quick unless few places qualify; then count through them. */
 	for (int i = 0; i < RANDOM_GUESSES; i++) {
-		uint32_t guess = random_below(random, table->bucket_count * TABLE_BUCKET_ITEMS);
+		uint32_t guess = guess_place(table, random);
 		const struct table_bucket *bucket = &table->buckets[guess / TABLE_BUCKET_ITEMS];
 		size_t place = guess % TABLE_BUCKET_ITEMS;
 

@@ -9,6 +9,8 @@
 #define SAMPLES_PER_SLOT_MAX 8
 
 struct candidate {
+	const struct table *table;
+	struct random random; /* which picks the entry from it */
 	const struct entry *entry;
 	uint64_t score; /* the highest goes first; 0 may not go */
 	unsigned db;
@@ -53,6 +55,22 @@ static uint64_t weigh_databases(const struct keyspace *keyspace, bool timed_only
 	return total;
 }
 
+/* Keeps the candidates whose table has an entry to give, and returns how many. */
+static size_t pick_entries(struct candidate *candidates, size_t count, bool timed_only)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		struct candidate candidate = candidates[i];
+
+		candidate.entry = table_random(candidate.table, &candidate.random, timed_only);
+		prefetch_line(candidate.entry);
+		candidates[kept] = candidate;
+		kept += candidate.entry != NULL;
+	}
+	return kept;
+}
+
 /* Adds up to `wanted` entries of one database. The call keeps their slots. `busy` counts lost
  * samples. */
 static size_t sample(struct call *call, unsigned db, uint64_t total, bool timed_only,
@@ -73,15 +91,14 @@ static size_t sample(struct call *call, unsigned db, uint64_t total, bool timed_
 			continue;
 		}
 		for (size_t i = 0; i < per_slot && count < wanted; i++) {
-			const struct entry *entry = table_random(&database->shelves[slot].table,
-								 &worker->random, timed_only);
-
-			prefetch_line(entry);
-			found[count] = (struct candidate){ entry, .db = db };
-			count += entry != NULL;
+			found[count] = (struct candidate){ &database->shelves[slot].table,
+							   { random_next(&worker->random) },
+							   .db = db };
+			table_prefetch_random(found[count].table, found[count].random, timed_only);
+			count++;
 		}
 	}
-	return count;
+	return pick_entries(found, count, timed_only);
 }
 
 static size_t sample_all(struct call *call, uint64_t weight, bool timed_only,
