@@ -5,9 +5,11 @@
 
 #include "socket/internal.h"
 
-/* The most that one connection writes in a finish(), or reads into its owner's room in a poll. */
+/* The most that one connection writes, or reads into its owner's room, at a time. */
 #define COPY_SHARE_BYTES MIB
 #define SEND_VECTORS_MAX 256
+/* By the end of a burst, this much from each connection would have left the cache. */
+#define SEND_AT_ONCE_BYTES (16 * KIB)
 
 /* A closed stream's peer may take nothing for this many checks in a row. */
 #define CLOSING_CHECK_NS NS_PER_S
@@ -192,6 +194,8 @@ static void transmit(struct connection *connection)
 	struct msghdr message = { .msg_iov = vectors };
 	int fd = connection->stream.fd;
 
+	if (connection->blocked || connection->send_error)
+		return;
 	message.msg_iovlen =
 		outbox_gather(out, out->consumed, MIN(unsent_bytes(connection), COPY_SHARE_BYTES),
 			      vectors, SEND_VECTORS_MAX);
@@ -229,7 +233,7 @@ static void flush(struct connection *connection)
 {
 	if (connection->state == RELEASED || connection->state == DEAD)
 		return;
-	if (unsent_bytes(connection) && !connection->blocked && !connection->send_error)
+	if (unsent_bytes(connection))
 		transmit(connection);
 	if (UNLIKELY(!has_owner(connection)) && !unsent_bytes(connection)) {
 		if (connection->input_ended) {
@@ -320,7 +324,11 @@ void connections_destroy(struct socket_driver *driver)
 
 static void socket_send(struct stream *stream)
 {
-	mark_changed(connection_of(stream));
+	struct connection *connection = connection_of(stream);
+
+	if (unsent_bytes(connection) >= SEND_AT_ONCE_BYTES && connection->state == OPEN)
+		transmit(connection);
+	mark_changed(connection);
 }
 
 static void socket_pause(struct stream *stream, bool paused)

@@ -187,7 +187,7 @@ static void execute_run(struct worker *worker, struct batch *batch, struct run *
 	run->done = done;
 }
 
-static void end_run(struct worker *worker, const struct batch *batch, const struct run *run)
+static void end_run(const struct batch *batch, const struct run *run)
 {
 	struct session *session = run->session;
 	const struct stream *stream = session->stream;
@@ -200,9 +200,7 @@ static void end_run(struct worker *worker, const struct batch *batch, const stru
 	session->share -= done;
 	if (has_more && done == run->count && session->share &&
 	    outbox_end(&stream->out) - stream->sendable < SHARE_OUTPUT_BYTES) {
-		session_enqueue(session, NULL);
-		session->queue = &worker->ready;
-		TAILQ_INSERT_HEAD(&worker->ready, session, queue_link);
+		session_serve_next(session);
 		return;
 	}
 	session->share = 0;
@@ -210,10 +208,10 @@ static void end_run(struct worker *worker, const struct batch *batch, const stru
 }
 
 /* Ending a run lets its replies go, so there must be no streak. */
-static void end_runs_before(struct worker *worker, struct batch *batch, uint32_t end)
+static void end_runs_before(struct batch *batch, uint32_t end)
 {
 	while (batch->ended_runs < end)
-		end_run(worker, batch, &batch->runs[batch->ended_runs++]);
+		end_run(batch, &batch->runs[batch->ended_runs++]);
 }
 
 static bool execute_batch(struct worker *worker, struct batch *batch)
@@ -230,10 +228,10 @@ static bool execute_batch(struct worker *worker, struct batch *batch)
 		execute_run(worker, batch, run);
 		worked |= run->done;
 		if (!worker->streak.reply_count)
-			end_runs_before(worker, batch, batch->current_run + 1);
+			end_runs_before(batch, batch->current_run + 1);
 	}
 	lock_release_kept(worker);
-	end_runs_before(worker, batch, batch->run_count);
+	end_runs_before(batch, batch->run_count);
 	return worked;
 }
 
@@ -277,7 +275,7 @@ void batch_interrupt(struct worker *worker)
 	struct session *running = batch->runs[batch->current_run].session;
 
 	lock_shed_streak(worker);
-	end_runs_before(worker, batch, batch->current_run);
+	end_runs_before(batch, batch->current_run);
 	batch->interrupted = true;
 	running->flags |= SESSION_RUNNING;
 	/* Nothing of theirs has been consumed, so they can simply be parsed again. */

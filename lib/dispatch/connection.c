@@ -1,6 +1,8 @@
 /* A session's life: accepted, fed and closed. */
 #include "dispatch/budget.h"
 
+#define HURRIED_BYTES (48 * KIB)
+
 static struct span id_key(const void *item)
 {
 	const struct session *session = item;
@@ -179,6 +181,12 @@ void session_wrote(struct session *session)
 	if (UNLIKELY(session_exceeds_output_limit(session)))
 		return;
 	give_turn(session);
+	/* Its output leaves while it is still in the cache, and not after every publisher's turn.
+	 */
+	if (UNLIKELY(outbox_end(session_outbox(session)) - session->stream->sendable >
+		     HURRIED_BYTES) &&
+	    session->queue == &session->worker->ready)
+		session_serve_next(session);
 	worker_notice(session->worker);
 }
 

@@ -178,6 +178,13 @@ static inline void session_enqueue(struct session *session, struct session_queue
 		TAILQ_INSERT_TAIL(queue, session, queue_link);
 }
 
+static inline void session_serve_next(struct session *session)
+{
+	session_enqueue(session, NULL);
+	session->queue = &session->worker->ready;
+	TAILQ_INSERT_HEAD(session->queue, session, queue_link);
+}
+
 void session_add_copied_input(struct session *session, struct span bytes);
 void session_throttle(struct session *session, bool on);
 /* Aborts it, with a line in the log. */

@@ -38,7 +38,8 @@ struct stream_handler {
 };
 
 struct stream_ops {
-	/* `sendable` has advanced. The bytes leave in the next finish(). */
+	/* `sendable` has advanced. The bytes leave in the next finish(), or are consumed at once.
+	 */
 	void (*send)(struct stream *stream);
 	/* Asks the peer to hold back, or lets it go on. Bytes in flight may still be delivered. */
 	void (*pause)(struct stream *stream, bool paused);
