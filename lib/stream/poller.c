@@ -13,6 +13,8 @@
  */
 #define VAIN_SPINS_MAX 4
 #define SPIN_TRIAL_PERIOD 32
+/* The kernel's timer slack would make a shorter sleep last several times as long. */
+#define SLEEP_MIN_NS (50 * NS_PER_US)
 /* Beside a port, sockets with no event for this long are polled once in each interval. */
 #define SOCKETS_QUIET_AFTER_NS (200 * NS_PER_US)
 #define SOCKETS_QUIET_INTERVAL_NS (100 * NS_PER_US)
@@ -166,7 +168,8 @@ void poller_rest(struct poller *poller, bool worked, uint64_t now_ns, uint64_t u
 
 		poller->spin_until_ns = now_ns + (spins && !poller->shares_cpu ? SPIN_NS : 0);
 	}
-	poller->spinning = now_ns < poller->spin_until_ns;
+	poller->spinning = now_ns < poller->spin_until_ns ||
+			   (until_ns < now_ns + SLEEP_MIN_NS && !poller->shares_cpu);
 	if (!poller->spinning)
 		try_to_sleep(poller, now_ns, until_ns);
 }
