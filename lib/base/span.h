@@ -20,7 +20,8 @@ static inline struct span span_of(const char *text)
 
 static inline struct span span_skip(struct span span, size_t count)
 {
-	/* An empty span's data may be NULL, and C11 lets nothing be added to that, not even zero. */
+	/* An empty span's data may be NULL, and C11 lets nothing be added to that, not even zero.
+	 */
 	return (struct span){ count ? span.data + count : span.data, span.len - count };
 }
 
