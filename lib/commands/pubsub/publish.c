@@ -153,11 +153,6 @@ static uint64_t send_message(struct call *call, enum topic_kind kind, struct spa
 	return audience.receivers;
 }
 
-uint64_t pubsub_publish(struct call *call, struct span channel, struct span payload)
-{
-	return send_message(call, TOPIC_CHANNEL, channel, hash_key(channel), payload, 0, false);
-}
-
 void pubsub_set_relay(struct node *node, pubsub_relay_fn *relay)
 {
 	pubsub_of(node)->relay = relay;

@@ -12,13 +12,10 @@ enum topic_kind {
 };
 
 /*
- * Publishes from a command, a hook, or between call_begin() and call_end(), and returns the number
- * of receivers. It takes no slot and gives no effect. Messages that are published under the same
- * slot, or on the same lcore, keep their order.
+ * Publishes about a key, from a command, a hook, or between call_begin() and call_end(). It takes
+ * no slot and gives no effect. Messages that are published under the same slot, or on the same
+ * lcore, keep their order. Among the clients of shard ports, only those of the key's shard hear it.
  */
-uint64_t pubsub_publish(struct call *call, struct span channel, struct span payload);
-
-/* The same about a key. Among the clients of shard ports, only those of its shard hear it. */
 void pubsub_publish_event(struct call *call, const struct key *key, struct span channel,
 			  struct span payload);
 
@@ -29,7 +26,7 @@ void pubsub_dismiss(struct session *session, struct span shard_channel);
 typedef void pubsub_relay_fn(struct node *node, enum topic_kind kind, struct span channel,
 			     struct span payload);
 void pubsub_set_relay(struct node *node, pubsub_relay_fn *relay);
-/* As pubsub_publish(), for a message that another node has relayed. */
+/* As pubsub_publish_event(), for a message that another node has relayed. */
 void pubsub_deliver(struct call *call, enum topic_kind kind, struct span channel,
 		    struct span payload);
 
