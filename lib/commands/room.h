@@ -19,7 +19,7 @@ static inline bool room_check(struct call *call, size_t bytes)
 /* Enough to build a result from `count` of a collection's `length` members. */
 static inline size_t room_for_members(const struct entry *entry, size_t length, size_t count)
 {
-	return count ? count * (3 * entry_memory(entry) / length + ROOM_MEMBER_BYTES) : 0;
+	return length ? count * (3 * entry_memory(entry) / length + ROOM_MEMBER_BYTES) : 0;
 }
 
 /* For a sum of those. However often it names a collection, a result has each member once. */
