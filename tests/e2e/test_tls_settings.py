@@ -133,10 +133,10 @@ def test_sessions_resume_until_caching_is_off(start_node, identity, version):
 def test_versions_and_ciphers(start_node, authority):
     identity = authority.issue("node", key=rsa.generate_private_key(65537, 2048))
     node = start_node(tls=identity, tls_ciphersuites="TLS_CHACHA20_POLY1305_SHA256",
-                      tls_ciphers="DHE-RSA-AES128-GCM-SHA256:ECDHE-RSA-AES256-GCM-SHA384")
+                      tls_ciphers="ECDHE-RSA-AES128-GCM-SHA256:ECDHE-RSA-AES256-GCM-SHA384")
     client = node.client()
     old, new = (at_version(identity.context(), version) for version in VERSIONS)
-    old.set_ciphers("ECDHE+AESGCM:DHE+AESGCM")
+    old.set_ciphers("ECDHE-RSA-AES256-GCM-SHA384:ECDHE-RSA-AES128-GCM-SHA256")
 
     def cipher(context):
         with connect(node, context) as other:
@@ -145,7 +145,19 @@ def test_versions_and_ciphers(start_node, authority):
     assert cipher(new) == "TLS_CHACHA20_POLY1305_SHA256"
     assert cipher(old) == "ECDHE-RSA-AES256-GCM-SHA384"
     client("CONFIG SET tls-prefer-server-ciphers yes")
-    assert cipher(old) == "DHE-RSA-AES128-GCM-SHA256"
+    assert cipher(old) == "ECDHE-RSA-AES128-GCM-SHA256"
+    client("CONFIG SET tls-protocols tlsv1.3")
+    assert (ask(node, old), ask(node, new)) == (None, "PONG")
+    client("CONFIG SET tls-protocols TLSv1.2")
+    assert (ask(node, old), ask(node, new)) == ("PONG", None)
+
+
+def test_dh_parameters(start_node, authority):
+    if not any(cipher["kea"] == "kx-dhe" for cipher in ssl.create_default_context().get_ciphers()):
+        pytest.skip("this host's OpenSSL offers no DHE cipher")
+    identity = authority.issue("node", key=rsa.generate_private_key(65537, 2048))
+    node = start_node(tls=identity)
+    client = node.client()
     parameters = authority.folder / "dh.pem"
     subprocess.run(["openssl", "genpkey", "-genparam", "-algorithm", "DH", "-pkeyopt",
                     "group:ffdhe3072", "-out", parameters], check=True)
@@ -154,10 +166,6 @@ def test_versions_and_ciphers(start_node, authority):
         ["openssl", "s_client", "-tls1_2", "-connect", f"{node.host}:{node.port}", "-cipher", "DHE",
          "-cert", identity.cert_file, "-key", identity.key_file], stdin=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL, text=True)
-    client("CONFIG SET tls-protocols tlsv1.3")
-    assert (ask(node, old), ask(node, new)) == (None, "PONG")
-    client("CONFIG SET tls-protocols TLSv1.2")
-    assert (ask(node, old), ask(node, new)) == ("PONG", None)
 
 
 def test_files_as_people_keep_them(start_node, identity, authority, tmp_path):
