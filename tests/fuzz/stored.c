@@ -1,4 +1,5 @@
 /* Data that comes from outside: RESTORE, RDB and append-only files, and a primary's stream. */
+#include <sched.h>
 #include <sys/stat.h>
 
 #include "log/frame.h"
@@ -8,6 +9,8 @@
 
 #define PAYLOAD_FOOTER_BYTES 10
 #define PIECE_IS_FRAMED 1
+#define PIECE_RECONNECTS 2 /* the primary hangs up, and sends it on the next connection */
+#define CONNECTIONS_MAX 4
 #define MANIFEST "file base seq 1 type b\nfile more seq 1 type i\n"
 
 /* Each holds "a" and 1, or numbers. Shrike reads these forms, but never writes them. */
@@ -116,29 +119,38 @@ static struct buffer make_image(void)
 	return image;
 }
 
-/* Some changes, as RESP or as records. */
-static struct buffer make_changes(bool binary)
+/* Inline requests, one on each line, as RESP or as records. */
+static void append_changes(struct buffer *changes, bool binary, const char *text)
 {
-	struct buffer text = { 0 }, changes = { 0 };
-
-	buffer_printf(&text,
-		      "SELECT 0\nMULTI\nSET a 1\nDEL b\nEXEC\nFLUSHDB\nPING a\nPUBLISH a b\n%s",
-		      subject_filling);
-	for (struct span lines = buffer_span(&text); lines.len;) {
+	for (struct span lines = span_of(text); lines.len;) {
 		uint32_t argc;
 		struct span *argv = resp_split_line(fuzz_take_until(&lines, SPAN("\n")), &argc);
 
 		if (binary)
-			record_write(&changes, opcode_of(argv[0]), argv, argc);
+			record_write(changes, opcode_of(argv[0]), argv, argc);
 		else
-			fuzz_append_request(&changes, argv, argc);
+			fuzz_append_request(changes, argv, argc);
 		mem_free(argv);
 	}
+}
+
+static struct buffer make_changes(bool binary)
+{
+	struct buffer changes = { 0 };
+
+	append_changes(&changes, binary,
+		       "SELECT 0\nMULTI\nSET a 1\nDEL b\nEXEC\nFLUSHDB\nPING a\nPUBLISH a b");
+	append_changes(&changes, binary, subject_filling);
 	if (binary)
 		record_write_raw(&changes, SPAN("DEL a\r\n"),
 				 (struct span[]){ SPAN("DEL"), SPAN("a") }, 2);
-	buffer_free(&text);
 	return changes;
+}
+
+static void end_image(struct buffer *image)
+{
+	rdb_write_unsigned(image, RDB_END, 1);
+	rdb_write_unsigned(image, 0, RDB_CHECKSUM_BYTES);
 }
 
 static void load_and_use(const char *settings)
@@ -156,8 +168,7 @@ static void prepare_rdb(void)
 	for (size_t i = 0; i < COUNT_OF(foreign_values); i++) {
 		buffer_printf(&image, "REDIS%04d%c\1%c\1", RDB_NEWEST, RDB_IDLE, RDB_FREQUENCY);
 		append_foreign(&image, &foreign_values[i], SPAN("\1k"));
-		rdb_write_unsigned(&image, RDB_END, 1);
-		rdb_write_unsigned(&image, 0, RDB_CHECKSUM_BYTES);
+		end_image(&image);
 		fuzz_seed_buffer(&image);
 	}
 }
@@ -194,33 +205,6 @@ static void run_aof(struct span input)
 	load_and_use("appendonly yes\nappenddirname aof\nappendfilename log");
 }
 
-static void prepare_replication(void)
-{
-	struct buffer image = make_image(), text = { 0 }, seed = { 0 };
-
-	for (int binary = 0; binary < 2; binary++) {
-		struct buffer changes = make_changes(binary);
-
-		buffer_printf(&text, "+OK\r\n+OK\r\n+OK\r\n%s\r\n+OK\r\n", binary ? "+OK" : "-ERR");
-		piece_append(&seed, 0, buffer_span(&text));
-		text.len = 0;
-		buffer_printf(&text, "+FULLRESYNC %040d 7\r\n", 1);
-		if (binary)
-			buffer_printf(&text, "$EOF:%040d\r\n", 2);
-		else
-			buffer_printf(&text, "$%zu\r\n", image.len);
-		buffer_append(&text, buffer_span(&image));
-		if (binary)
-			buffer_printf(&text, "%040d%c", 2, OPCODE_FRAME);
-		piece_append(&seed, 0, buffer_span(&text));
-		piece_append(&seed, binary ? PIECE_IS_FRAMED : 0, buffer_span(&changes));
-		fuzz_seed_buffer(&seed);
-		buffer_free(&text);
-		buffer_free(&changes);
-	}
-	buffer_free(&image);
-}
-
 static void send_as_primary(struct pipe *primary, struct piece piece)
 {
 	const struct link *link = &replication_of(subject.node)->link;
@@ -233,22 +217,122 @@ static void send_as_primary(struct pipe *primary, struct piece piece)
 	buffer_append(&primary->input, piece.bytes);
 	if (is_framed)
 		buffer_append(&primary->input, FRAME_MARK);
-	do
+	do {
 		subject_turn();
-	while (link->state == LINK_ANSWERED || link->state == LINK_INSTALLING);
+		sched_yield();
+	} while (link->state == LINK_ANSWERED || link->state == LINK_INSTALLING);
+}
+
+/* Pipes are dialled in order. The replica is spared its pause between attempts. */
+static void await_dial(const struct pipe *pipe)
+{
+	struct link *link = &replication_of(subject.node)->link;
+
+	while (!pipe->opened) {
+		link->retry_ns = 0;
+		link_schedule(link);
+		subject_turn();
+		sched_yield();
+	}
+}
+
+/* Starts a replica. Whichever side ends a connection, the pieces that remain go to the next. */
+static void act_as_primary(struct span input)
+{
+	struct pipe *primary = subject.pipes.all;
+
+	ASSERT(subject_start("replicaof 192.0.2.1 6379"));
+	await_dial(primary);
+	for (struct piece piece; piece_next(&input, &piece);) {
+		if (primary->closed || piece.options & PIECE_RECONNECTS) {
+			if (primary == &subject.pipes.all[CONNECTIONS_MAX - 1])
+				break;
+			primary->hanging_up = true;
+			await_dial(++primary);
+		}
+		send_as_primary(primary, piece);
+	}
+}
+
+static void append_greeting(struct buffer *seed, uint8_t options, bool binary)
+{
+	piece_append(seed, options,
+		     binary ? SPAN("+OK\r\n+OK\r\n+OK\r\n+OK\r\n+OK\r\n")
+			    : SPAN("+OK\r\n+OK\r\n+OK\r\n-ERR\r\n+OK\r\n"));
+}
+
+/* The answer to PSYNC, and the stream that follows it. Frees both. */
+static void append_answer(struct buffer *seed, bool binary, struct buffer *answer,
+			  struct buffer *changes)
+{
+	if (binary)
+		buffer_append(answer, FRAME_MARK);
+	piece_append(seed, 0, buffer_span(answer));
+	piece_append(seed, binary ? PIECE_IS_FRAMED : 0, buffer_span(changes));
+	buffer_free(answer);
+	buffer_free(changes);
+}
+
+static void append_full_copy(struct buffer *seed, bool binary, struct span image,
+			     struct buffer *changes)
+{
+	struct buffer answer = { 0 };
+
+	append_greeting(seed, 0, binary);
+	buffer_printf(&answer, "+FULLRESYNC %040d 7\r\n", 1);
+	if (binary)
+		buffer_printf(&answer, "$EOF:%040d\r\n", 2);
+	else
+		buffer_printf(&answer, "$%zu\r\n", image.len);
+	buffer_append(&answer, image);
+	if (binary)
+		buffer_printf(&answer, "%040d", 2);
+	append_answer(seed, binary, &answer, changes);
+}
+
+/* The link breaks inside a transaction, and is resumed: perhaps by a primary with a new history. */
+static void seed_resumption(bool was_binary, bool binary, bool branches)
+{
+	struct buffer seed = { 0 }, image = { 0 }, answer = { 0 }, changes = { 0 };
+
+	buffer_printf(&image, "REDIS%04d", RDB_NEWEST);
+	end_image(&image);
+	append_changes(&changes, was_binary, "INCR a\nMULTI\nINCR a");
+	append_full_copy(&seed, was_binary, buffer_span(&image), &changes);
+	buffer_free(&image);
+
+	append_greeting(&seed, PIECE_RECONNECTS, binary);
+	buffer_printf(&answer, "+CONTINUE");
+	if (branches)
+		buffer_printf(&answer, " %040d", 3);
+	buffer_printf(&answer, "\r\n");
+	append_changes(&changes, binary, "MULTI\nINCR a\nEXEC");
+	append_answer(&seed, binary, &answer, &changes);
+
+	act_as_primary(buffer_span(&seed));
+	ASSERT(span_equal(SUBJECT_CALL(SPAN("GET"), SPAN("a")), SPAN("$1\r\n2\r\n")));
+	subject_stop();
+	fuzz_seed_buffer(&seed);
+}
+
+static void prepare_replication(void)
+{
+	struct buffer image = make_image(), seed = { 0 };
+
+	for (int binary = 0; binary < 2; binary++) {
+		struct buffer changes = make_changes(binary);
+
+		append_full_copy(&seed, binary, buffer_span(&image), &changes);
+		fuzz_seed_buffer(&seed);
+		seed_resumption(binary, binary, false);
+		seed_resumption(!binary, binary, true);
+	}
+	buffer_free(&image);
 }
 
 static void run_replication(struct span input)
 {
-	struct pipe *primary = &subject.pipes.all[0];
-
-	ASSERT(subject_start("replicaof 192.0.2.1 6379"));
-	while (!primary->opened) {
-		link_schedule(&replication_of(subject.node)->link);
-		subject_turn();
-	}
-	for (struct piece piece; !primary->closed && piece_next(&input, &piece);)
-		send_as_primary(primary, piece);
+	act_as_primary(input);
 	if (replication_of(subject.node)->link.state == LINK_UP)
 		subject_use_keys();
 	subject_stop();
