@@ -5,10 +5,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "config/config.h"
 #include "fuzz.h"
 
 #define PIECE_MARK SPAN("\n=>")
 #define OPEN_FOLDERS_MAX 4
+#define SEED_PATH "../seeds/%u"
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len);
@@ -20,8 +22,22 @@ static const struct fuzz_target *const targets[] = {
 	&resp_target,	 &restore_target, &sentinel_target, &struct_target,
 };
 
+static const char *const numbers[] = {
+	"-1",
+	"2147483647",
+	"-2147483648",
+	"4294967296",
+	"9223372036854775807",
+	"-9223372036854775808",
+	"18446744073709551615",
+	"1e308",
+	"-inf",
+	"nan",
+};
+
 static const struct fuzz_target *target;
 static struct buffer dictionary;
+static unsigned seed_count;
 
 void fuzz_write_file(const char *path, struct span bytes)
 {
@@ -43,10 +59,9 @@ void fuzz_empty_folder(void)
 
 void fuzz_seed(struct span input)
 {
-	static unsigned count;
 	char path[32];
 
-	snprintf(path, sizeof(path), "../seeds/%u", count++);
+	snprintf(path, sizeof(path), SEED_PATH, seed_count++);
 	fuzz_write_file(path, input);
 }
 
@@ -102,28 +117,67 @@ void fuzz_append_request(struct buffer *out, const struct span *argv, size_t arg
 
 static void add_common_words(void)
 {
-	static const char *const numbers[] = {
-		"-1",
-		"2147483647",
-		"-2147483648",
-		"4294967296",
-		"9223372036854775807",
-		"-9223372036854775808",
-		"18446744073709551615",
-		"1e308",
-		"-inf",
-		"nan",
-	};
-
 	fuzz_word(PIECE_MARK);
 	for (size_t i = 0; i < COUNT_OF(numbers); i++)
 		fuzz_word(span_of(numbers[i]));
 }
 
-/* Without a target it lists them. It makes seeds/, words and work/ in the present folder. */
+/* What becomes of one byte. */
+enum damage {
+	DAMAGE_CUT, /* the input ends before it */
+	DAMAGE_CHANGE,
+	DAMAGE_DROP,
+	DAMAGE_NUMBER, /* one of `numbers` takes its place */
+	DAMAGE_COUNT
+};
+
+static void seed_damaged(struct span input, struct random *random)
+{
+	enum damage damage = random_below(random, DAMAGE_COUNT);
+	size_t place = random_below(random, input.len);
+	struct buffer copy = { 0 };
+
+	buffer_append(&copy, (struct span){ input.data, place });
+	if (damage == DAMAGE_CHANGE)
+		*(uint8_t *)buffer_extend(&copy, 1) = random_next(random);
+	if (damage == DAMAGE_NUMBER)
+		buffer_append(&copy, span_of(numbers[random_below(random, COUNT_OF(numbers))]));
+	if (damage != DAMAGE_CUT)
+		buffer_append(&copy, span_skip(input, place + 1));
+	if (copy.len)
+		fuzz_seed(buffer_span(&copy));
+	buffer_free(&copy);
+}
+
+/*
+ * Each copy is made from a seed or from an earlier copy. libFuzzer's own mutations follow coverage,
+ * which varies with timing and addresses, so even with a fixed seed they differ from run to run.
+ */
+static void add_damaged_copies(uint64_t count)
+{
+	struct random random = { 1 };
+	unsigned intact = seed_count;
+
+	ASSERT(intact);
+	while (seed_count < intact + count) {
+		unsigned choices = random_below(&random, 2) ? intact : seed_count;
+		struct buffer original = { 0 };
+		char path[32];
+
+		snprintf(path, sizeof(path), SEED_PATH, (unsigned)random_below(&random, choices));
+		ASSERT(config_text_load(path, &original) == 0 && original.len);
+		seed_damaged(buffer_span(&original), &random);
+		buffer_free(&original);
+	}
+}
+
+/*
+ * Without a target it lists them. It makes seeds/, words and work/ in the present folder, and adds
+ * SHRIKE_FUZZ_DAMAGED damaged copies to the seeds.
+ */
 int LLVMFuzzerInitialize(UNUSED int *argc, UNUSED char ***argv)
 {
-	const char *name = getenv("SHRIKE_FUZZ_TARGET");
+	const char *name = getenv("SHRIKE_FUZZ_TARGET"), *damaged = getenv("SHRIKE_FUZZ_DAMAGED");
 
 	for (size_t i = 0; i < COUNT_OF(targets); i++) {
 		if (!name)
@@ -140,6 +194,8 @@ int LLVMFuzzerInitialize(UNUSED int *argc, UNUSED char ***argv)
 	mem_thread_start(0);
 	add_common_words();
 	target->prepare();
+	if (damaged)
+		add_damaged_copies(strtoull(damaged, NULL, 10));
 	fuzz_write_file("../words", buffer_span(&dictionary));
 	return 0;
 }
