@@ -14,6 +14,8 @@ from .model import only_reads
 # Each of four lcores owns one of the strings.
 STRINGS = [b"s0", b"s1", b"s2", b"s3"]
 LISTS = [b"l0", b"l1", b"l2"]
+# Without this at the end, nothing would show that the last writes were lost.
+READ_ALL = [("MGET", *STRINGS), *(("LRANGE", key, 0, -1) for key in LISTS)]
 BLOCK_SECONDS = 0.002
 # An ordinary command is over before another lcore can get in its way. Some are therefore widened,
 # by repeating their arguments or by pausing between a script's calls.
@@ -45,6 +47,8 @@ class Author:
             lambda: ("RENAME", first, second),
             lambda: ("COPY", first, second, "REPLACE"),
             lambda: ("LPUSH", source, next(self._values)),
+            # Lists would otherwise grow, and a pop would seldom have to wait.
+            lambda: ("DEL", source, target),
             lambda: ("LRANGE", source, 0, -1),
             lambda: ("LMOVE", source, target, "RIGHT", "LEFT"),
             lambda: ("BLMOVE", source, target, "RIGHT", "LEFT", BLOCK_SECONDS),
@@ -68,15 +72,19 @@ class Author:
                  self.simple()]
         return "EXEC", parts
 
+    def _watch(self):
+        return "WATCH", *self.rng.sample(STRINGS + LISTS, 2)
+
     def draw(self):
-        """One operation, or two."""
+        """One operation, or two. A lone WATCH lasts until the client's next transaction."""
         return self.rng.choices([
             lambda: [self.simple(self.rng.choice([1, REPEATS]))],
             lambda: [self._script()],
             lambda: [self._transaction()],
-            lambda: [("WATCH", *self.rng.sample(STRINGS + LISTS, 2)), self._transaction()],
+            lambda: [self._watch(), self._transaction()],
+            lambda: [self._watch()],
             lambda: [("FLUSHDB",)],
-        ], weights=[60, 20, 10, 10, 1])[0]()
+        ], weights=[60, 20, 10, 10, 3, 1])[0]()
 
     def _evaluation(self, script):
         """It declares all of its keys, some of them, or none."""
@@ -110,22 +118,25 @@ def _plain(reply):
     return None if reply == NULL_ARRAY else reply
 
 
+def _pipeline(author, commands):
+    """Its bytes, and for each operation its command and number of replies."""
+    requests = list(map(author.requests, commands))
+    return (b"".join(map(encode, itertools.chain(*requests))),
+            list(zip(commands, map(len, requests))))
+
+
 def _plan(author, length):
-    """Pipelines: their bytes, and for each operation its command and number of replies."""
     pipelines = []
     while length > 0:
         commands = [command for _ in range(author.rng.choice([1, 1, 2, 4]))
                     for command in author.draw()]
-        requests = list(map(author.requests, commands))
-        pipelines.append((b"".join(map(encode, itertools.chain(*requests))),
-                          list(zip(commands, map(len, requests)))))
+        pipelines.append(_pipeline(author, commands))
         length -= len(commands)
     return pipelines
 
 
-def _perform(client, pipelines, start):
+def _perform(client, pipelines):
     operations = []
-    start.wait()
     for data, expected in pipelines:
         sent = time.monotonic_ns()
         client.send_raw(data)
@@ -136,10 +147,19 @@ def _perform(client, pipelines, start):
 
 
 def record(clients, seed, length):
-    """Empties the server, and gives each client about that many operations."""
+    """Empties the server, gives each client about that many operations, and reads what is left."""
+    for client in clients:
+        assert client("UNWATCH") == "OK"
     assert clients[0]("FLUSHALL") == "OK"
-    plans = [_plan(Author(random.Random(f"{seed} {number}"), number), length)
-             for number in range(len(clients))]
+    authors = [Author(random.Random(f"{seed} {number}"), number) for number in range(len(clients))]
+    plans = [_plan(author, length) for author in authors]
     start = threading.Barrier(len(clients))
+
+    def race(client, plan):
+        start.wait()
+        return _perform(client, plan)
+
     with concurrent.futures.ThreadPoolExecutor(len(clients)) as pool:
-        return list(pool.map(_perform, clients, plans, itertools.repeat(start)))
+        history = list(pool.map(race, clients, plans))
+    history[0] += _perform(clients[0], [_pipeline(authors[0], READ_ALL)])
+    return history
