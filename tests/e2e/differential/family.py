@@ -48,3 +48,13 @@ def rule_for(table, words):
 def integer(words, index):
     """The argument as a number; 0 when it is missing or is not one."""
     return int(words[index]) if index < len(words) and re.fullmatch(rb"-?\d+", words[index]) else 0
+
+
+def wrapping_cursor(words):
+    """Redis reads a cursor below the 64-bit range as a positive one."""
+    return integer(words, 2) < -2**63
+
+
+def huge_sample(words):
+    """A negative count asks for that many members, however few there are."""
+    return -2**63 < integer(words, 2) < -1000

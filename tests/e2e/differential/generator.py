@@ -23,6 +23,7 @@ TERMS = {
     "key": lambda g: g.key(),
     "any_key": lambda g: g.key(g.choice(list(all_families()))),
     "same_key": lambda g: g.last_key,
+    "keys": lambda g: g.counted("{key}"),
     "value": lambda g: g.choice(["", "a", "b", "hello", b"\0\xff\r\n", 0, 7, -12, "3.5",
                                  2**63 - 1, "v" * 70, g.randbytes(g.randrange(300))]),
     "member": [*"abcdefgh", "", 1, 2, 30, -4, b"\0\xff", "m" * 70],
@@ -80,6 +81,11 @@ class Generator(random.Random):
 
     def expand(self, template):
         return grammar.expand(template, self, self.term)
+
+    def counted(self, template, words_each=1):
+        """A reading of the template, after the number of its items."""
+        words = self.expand(template)
+        return [len(words) // words_each, *words]
 
     def sequence(self, family_names, length):
         """Creates keys of every type, then draws commands from the named families."""

@@ -57,9 +57,9 @@ def near(tolerance):
     return normalise
 
 
-def all_of(*normalisers):
+def scanned(normaliser):
+    """For a scan whose COUNT covers the whole value, unless the command was damaged."""
     def normalise(reply, words):
-        for normaliser in normalisers:
-            reply = normaliser(reply, words)
-        return reply
+        whole = words[2] == b"0" and words[-2:] == [b"COUNT", b"100000"]
+        return [reply[0], normaliser(reply[1])] if whole else len(reply)
     return normalise

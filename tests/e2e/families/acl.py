@@ -12,12 +12,11 @@ USER = ["on", "off", "nopass", "resetpass", ">p", ">q", "<p", "#" + "0" * 64, "!
 WRONG = ["%", "%RR~a", "%X~a", "~a b", "&a b", "+nosuch", "+@nosuch", "-get|a", "+get|", "#0",
          "+config|nosuch", "+config|get|a", "(on)", "(+get", "+set)", "nosuch"]
 TRIAL = ("(GET name|SET name 1 [GET]|MSET name 1 name 2|STRLEN name|RENAME name name|LPOP name"
-         "|LPUSH name 1|COPY name name|EVAL x 1 name|DEL {name}|SELECT (0|1|2)|CLIENT (ID|LIST)"
-         "|CONFIG GET x|PUBLISH name 1|SPUBLISH name 1|(SUBSCRIBE|PSUBSCRIBE|UNSUBSCRIBE) {name}"
-         "|BITFIELD name (GET|SET) 'u8' 0 [1]|RPOPLPUSH name name|AUTH x|NOSUCH|GET)"
-         ).replace(" x", " 'x'")
+         "|LPUSH name 1|COPY name name|EVAL 'x' 1 name|DEL {name}|SELECT (0|1|2)|CLIENT (ID|LIST)"
+         "|CONFIG GET 'x'|PUBLISH name 1|SPUBLISH name 1|(SUBSCRIBE|PSUBSCRIBE|UNSUBSCRIBE) {name}"
+         "|BITFIELD name (GET|SET) 'u8' 0 [1]|RPOPLPUSH name name|AUTH 'x'|NOSUCH|GET)")
 STEP = ("ACL SETUSER 'u' {grant|grant|grant|user_rule|'(' {grant} ')'} [wrong_rule]",
-        "ACL SETUSER 'u' {grant} {grant}", f"ACL DRYRUN 'u' {TRIAL}".replace("name", "acl_name"))
+        "ACL SETUSER 'u' {grant} {grant}", f"ACL DRYRUN 'u' {TRIAL}")
 
 # Users outlive a round, so each sequence removes its own. Tuples are never damaged, which also
 # keeps the rules away from the default user.
@@ -28,5 +27,5 @@ FAMILY = Family(
         "ACL WHOAMI",
     ],
     terms={"grant": PATTERNS + COMMANDS, "user_rule": USER, "wrong_rule": WRONG + [""] * 32,
-           "acl_name": ["a", "ab", "a*", "b", "c"]},
+           "name": ["a", "ab", "a*", "b", "c"]},
 )

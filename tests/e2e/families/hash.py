@@ -1,15 +1,8 @@
-from differential import Family, near, shape, unordered, unordered_pairs
-from families.set import huge_sample, scanned, wrapping_cursor
+from differential import (Family, huge_sample, near, scanned, shape, unordered, unordered_pairs,
+                          wrapping_cursor)
 
 TIME = "EX seconds|PX milliseconds|EXAT unix_seconds|PXAT unix_milliseconds|EX 0"
 CONDITION = "[NX|XX|GT|LT]"
-
-
-def counted(template, words_each):
-    def term(g):
-        words = g.expand(template)
-        return ["FIELDS", len(words) // words_each, *words]
-    return term
 
 
 def many_pairs(g):
@@ -47,8 +40,8 @@ FAMILY = Family(
         "field": [*"aabbcd", 1, "f1", ""],
         "short": ["", "x", "some text", 0, 7, -300, "2.5", 2**63 - 1],
         "many_pairs": many_pairs,
-        "fields": counted("{field}", 1),
-        "pairs": counted("{field short}", 2),
+        "fields": lambda g: ["FIELDS", *g.counted("{field}")],
+        "pairs": lambda g: ["FIELDS", *g.counted("{field short}", 2)],
     },
     normalise={
         "HKEYS": unordered, "HVALS": unordered, "HGETALL": unordered_pairs,

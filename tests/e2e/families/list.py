@@ -3,11 +3,6 @@ from differential import Family, integer
 END = "(LEFT|RIGHT)"
 
 
-def several_keys(g):
-    keys = g.expand("{key}")
-    return [len(keys), *keys]
-
-
 def element(g):
     """Mostly few values, so that searches find them; now and then one that fills a chunk."""
     if g.random() < 0.04:
@@ -43,7 +38,6 @@ FAMILY = Family(
     terms={
         "element": element,
         "many": lambda g: [element(g) for _ in range(g.randrange(20, 90))],
-        "keys": several_keys,
         # Brief or invalid, because shrinking a failure may take the MULTI away.
         "timeout": ["0.001", "1e-3", "0.0001", ".002", "0.01", -1, "soon", "inf", 2**63 - 1, ""],
     },

@@ -1,26 +1,4 @@
-from differential import Family, integer, shape, unordered
-
-
-def scanned(normaliser):
-    """For a scan whose COUNT covers the whole value, unless the command was damaged."""
-    def normalise(reply, words):
-        whole = words[2] == b"0" and words[-2:] == [b"COUNT", b"100000"]
-        return [reply[0], normaliser(reply[1])] if whole else len(reply)
-    return normalise
-
-
-def wrapping_cursor(words):
-    """Redis reads a cursor below the 64-bit range as a positive one."""
-    return integer(words, 2) < -2**63
-
-
-def huge_sample(words):
-    return -2**63 < integer(words, 2) < -1000
-
-
-def several_keys(g):
-    keys = g.expand("{key}")
-    return [len(keys), *keys]
+from differential import Family, huge_sample, scanned, shape, unordered, wrapping_cursor
 
 
 def number(g):
@@ -52,7 +30,6 @@ FAMILY = Family(
         "number": number,
         "numbers": lambda g: [number(g) for _ in range(g.choice([20, 100, 500]))],
         "words": lambda g: [f"w{g.randrange(200)}" for _ in range(g.choice([20, 100, 150]))],
-        "keys": several_keys,
     },
     normalise={
         **dict.fromkeys(["SMEMBERS", "SINTER", "SUNION", "SDIFF"], unordered),

@@ -19,11 +19,6 @@ def some_id(g):
     return g.choice([time, time, f"{time}-0", f"{time}-1"])
 
 
-def counted_ids(g):
-    ids = g.expand("{id}")
-    return ["IDS", len(ids), *ids]
-
-
 def sources(start):
     def term(g):
         keys = sorted({g.key() for _ in range(g.choice([1, 1, 2]))})
@@ -112,7 +107,7 @@ FAMILY = Family(
         "id": some_id,
         "bound": lambda g: g.choice(["", "", "("]) + str(some_id(g)),
         "length": lambda g: g.randrange(20),
-        "counted_ids": counted_ids,
+        "counted_ids": lambda g: ["IDS", *g.counted("{id}")],
         "group": ["g", "g", "g", "h"],
         "consumer": ["a", "b", "STREAMS"],
         "read_sources": sources("(id|id|$|+)"),

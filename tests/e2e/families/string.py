@@ -6,8 +6,8 @@ CONDITION = "IFEQ word|IFNE word|IFDEQ digest|IFDNE digest"
 
 
 def msetex(g):
-    pairs = g.expand("{key value}")
-    return ["MSETEX", len(pairs) // 2, *pairs, *g.expand(f"[NX|XX] [{EXPIRY}|KEEPTTL] [XX|GET|]")]
+    return ["MSETEX", *g.counted("{key value}", 2),
+            *g.expand(f"[NX|XX] [{EXPIRY}|KEEPTTL] [XX|GET|]")]
 
 
 def operands(words, *options):

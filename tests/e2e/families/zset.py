@@ -11,8 +11,7 @@ def crowd(g, score):
 
 
 def inputs(g):
-    keys = g.expand("{key|key|key|set_key}")
-    return [len(keys), *keys]
+    return g.counted("{key|key|key|set_key}")
 
 
 def weighted_inputs(g):
