@@ -69,7 +69,8 @@ groups:
       - alert: ShrikeCannotSave
         expr: >
           max without (status) (
-            shrike_rdb_last_bgsave_status{status!="ok"} or shrike_aof_last_write_status{status!="ok"})
+            shrike_rdb_last_bgsave_status{status!="ok"} or shrike_aof_last_write_status{status!="ok"}
+            or shrike_aof_last_bgrewrite_status{status!="ok"})
         for: 1m
         labels: {severity: critical}
         annotations:
