@@ -2,6 +2,8 @@
 #include "unit.h"
 
 #define SET_RESP "*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$0\r\n\r\n"
+#define ODD_SET_RESP "*3\r\n$3\r\nSeT\r\n$1\r\nk\r\n$0\r\n\r\n"
+#define PUBLISH_RESP "*3\r\n$7\r\npublish\r\n$1\r\nk\r\n$1\r\nm\r\n"
 #define SELECT_RESP "*2\r\n$6\r\nSELECT\r\n$1\r\n7\r\n"
 
 static void ignore_wake(UNUSED struct log_reader *reader)
@@ -43,13 +45,11 @@ static void records_turn_back_into_the_same_resp(UNUSED void **state)
 
 	struct buffer text = drain(log, &replica, RECORDS_FOR_REPLICA);
 
-	assert_span_equal(buffer_span(&text),
-			  SPAN(SELECT_RESP SET_RESP "*3\r\n$7\r\npublish\r\n$1\r\nk\r\n$1\r\nm\r\n"
-						    "*3\r\n$3\r\nSeT\r\n$1\r\nk\r\n$0\r\n\r\n"));
+	assert_span_equal(buffer_span(&text), SPAN(SELECT_RESP SET_RESP PUBLISH_RESP ODD_SET_RESP));
 	assert_int_equal(log_end(log).offset, text.len);
 	buffer_free(&text);
 	text = drain(log, &disk, RECORDS_FOR_DISK);
-	assert_null(memmem(buffer_span(&text).data, text.len, "publish", 7));
+	assert_span_equal(buffer_span(&text), SPAN(SELECT_RESP SET_RESP ODD_SET_RESP));
 	buffer_free(&text);
 	log_destroy(log);
 }

@@ -133,6 +133,23 @@ static struct key decode(struct span record, unsigned version)
 	return key;
 }
 
+/* In any order, since a table's depends on its history. */
+static void assert_same_members(const struct entry *copy, const struct entry *original)
+{
+	struct members_iterator iterator = members_iterate(members_of(original));
+	struct member field;
+
+	assert_int_equal(members_count(copy), members_count(original));
+	for (struct member member; members_next(&iterator, &member);) {
+		assert_true(set_contains(copy, member.name));
+		if (original->type != TYPE_HASH)
+			continue;
+		assert_true(hash_get(copy, member.name, 0, &field));
+		assert_span_equal(field.value, member.value);
+		assert_int_equal(field.expiry_ms, member.expiry_ms);
+	}
+}
+
 /* Deletes the key. */
 static void assert_round_trip(struct key *key, enum rdb_version version)
 {
@@ -146,10 +163,10 @@ static void assert_round_trip(struct key *key, enum rdb_version version)
 
 	struct buffer after = describe(copy.entry);
 
-	/* A table's order depends on its history. */
+	assert_int_equal(copy.entry->type, key->entry->type);
 	if (key->entry->form == FORM_OBJECT &&
 	    (key->entry->type == TYPE_SET || key->entry->type == TYPE_HASH))
-		assert_int_equal(after.len, before.len);
+		assert_same_members(copy.entry, key->entry);
 	else
 		assert_span_equal(buffer_span(&after), buffer_span(&before));
 	buffer_free(&record);
