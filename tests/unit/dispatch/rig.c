@@ -122,3 +122,9 @@ void rig_expect(struct rig_client *client, const char *text)
 	assert_string_equal(client->received.data, text);
 	client->received.len = 0;
 }
+
+void rig_note_command(struct buffer *notes, const struct span *argv, uint32_t argc)
+{
+	for (uint32_t i = 0; i < argc; i++)
+		buffer_printf(notes, "%.*s%s", SPAN_ARGS(argv[i], 16), i + 1 < argc ? " " : "; ");
+}

@@ -33,3 +33,6 @@ void rig_send(struct rig_client *client, const char *text);
 void rig_turn(struct rig *rig);
 /* Asserts that exactly this has arrived since the last call. */
 void rig_expect(struct rig_client *client, const char *text);
+
+/* Appends a command as "SET a 1; ", with at most 16 bytes of a word. */
+void rig_note_command(struct buffer *notes, const struct span *argv, uint32_t argc);

@@ -30,9 +30,7 @@ static void note_effect(struct call *call, UNUSED unsigned db, const struct span
 {
 	struct recorder *recorder = call_state(call, FEATURE_DEBUG);
 
-	for (uint32_t i = 0; i < argc; i++)
-		buffer_printf(&recorder->seen, "%.*s%s", SPAN_ARGS(argv[i], 32),
-			      i + 1 < argc ? " " : "; ");
+	rig_note_command(&recorder->seen, argv, argc);
 }
 
 static void stop_recording(struct node *node)

@@ -62,7 +62,7 @@ static int tear_down(void **state)
 	return 0;
 }
 
-/* The records since the last call, each as its words and a semicolon. */
+/* The records since the last call. */
 static void expect_logged(struct rig *rig, const char *expected)
 {
 	struct log *log = journal_of(rig->node)->log;
@@ -72,9 +72,7 @@ static void expect_logged(struct rig *rig, const char *expected)
 	while (log_has_more(log, &reader)) {
 		for (struct record_cursor cursor = { log_read(log, &reader).records };
 		     record_next(&cursor); offset += cursor.record.resp_len)
-			for (uint32_t i = 0; i < cursor.record.argc; i++)
-				buffer_printf(&text, "%.*s%s", SPAN_ARGS(cursor.argv[i], 8),
-					      i + 1 < cursor.record.argc ? " " : ";");
+			rig_note_command(&text, cursor.argv, cursor.record.argc);
 	}
 	assert_string_equal(buffer_span(&text).data, expected);
 	assert_int_equal(offset, log_end(log).offset);
@@ -101,7 +99,7 @@ static void a_slot_is_held_until_its_change_is_logged(void **state)
 	rig_send(client, "SET a 1\r\nPROBE x a\r\nKEYLESS x a\r\n");
 	rig_turn(rig);
 	rig_expect(client, "+OK\r\n+held\r\n+logged\r\n");
-	expect_logged(rig, "SELECT 0;SET a 1;");
+	expect_logged(rig, "SELECT 0; SET a 1; ");
 }
 
 static void a_long_command_lets_earlier_writes_go(void **state)
@@ -133,7 +131,9 @@ static void records_keep_their_order_and_databases(void **state)
 	rig_send(second, long_value);
 	rig_send(second, "\r\nDEL a\r\n");
 	rig_turn(rig);
-	expect_logged(rig, "SELECT 0;SET a 1;INCR a;SELECT 3;SET a 5;SET b vvvvvvvv;DEL a;");
+	expect_logged(
+		rig,
+		"SELECT 0; SET a 1; INCR a; SELECT 3; SET a 5; SET b vvvvvvvvvvvvvvvv; DEL a; ");
 }
 
 static void only_replies_that_saw_a_streak_wait_for_it(void **state)
@@ -190,13 +190,13 @@ static void a_request_that_is_put_off_frees_the_streaks_slots(void **state)
 	rig_send(client, "SET a 1\r\nSET b 2\r\nMSET a 3 held 3\r\n");
 	worker_iterate(rig->node->workers[0]);
 	rig_expect(client, "+OK\r\n+OK\r\n");
-	expect_logged(rig, "SELECT 0;SET a 1;SET b 2;");
+	expect_logged(rig, "SELECT 0; SET a 1; SET b 2; ");
 	assert_true(call_try_take(&holder, slot_of(SPAN("a"))));
 	assert_true(call_try_take(&holder, slot_of(SPAN("b"))));
 	call_end(&holder);
 	rig_turn(rig);
 	rig_expect(client, "+OK\r\n");
-	expect_logged(rig, "MSET a 3 held 3;");
+	expect_logged(rig, "MSET a 3 held 3; ");
 }
 
 #define RIG_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)

@@ -15,8 +15,7 @@ static void note_changing(struct call *call UNUSED, const struct key *key UNUSED
 static void note_effect(struct call *call UNUSED, unsigned db UNUSED, const struct span *argv,
 			uint32_t argc)
 {
-	for (uint32_t i = 0; i < argc; i++)
-		buffer_printf(&seen, "%.*s%s", SPAN_ARGS(argv[i], 32), i + 1 < argc ? " " : "; ");
+	rig_note_command(&seen, argv, argc);
 }
 
 static int set_up(void **state)
