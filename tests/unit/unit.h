@@ -15,3 +15,11 @@ static inline void assert_span_equal(struct span actual, struct span expected)
 	assert_int_equal(actual.len, expected.len);
 	assert_memory_equal(actual.data, expected.data, expected.len);
 }
+
+/* The result is -EINVAL, and the error says `part`. Frees the error. */
+static inline void assert_refused(int result, struct buffer *error, const char *part)
+{
+	assert_int_equal(result, -EINVAL);
+	assert_non_null(strstr(error->data, part));
+	buffer_free(error);
+}

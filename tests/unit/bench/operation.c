@@ -65,11 +65,9 @@ static void a_faulty_template_is_refused_with_its_text(UNUSED void **state)
 		struct operation operation = { 0 };
 		struct buffer error = { 0 };
 
-		assert_int_equal(operation_add_template(&operation, lines[i],
-							&(struct spelling){ 0 }, &error),
-				 -EINVAL);
-		assert_non_null(strstr(error.data, lines[i]));
-		buffer_free(&error);
+		assert_refused(operation_add_template(&operation, lines[i], &(struct spelling){ 0 },
+						      &error),
+			       &error, lines[i]);
 		operation_free(&operation);
 	}
 }

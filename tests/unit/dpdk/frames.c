@@ -326,7 +326,6 @@ static void a_full_neighbour_table_still_learns(void **state UNUSED)
 
 static char payload[60000];
 
-/* Transmits as TCP would on a port with every offload. */
 static void send_offloaded(uint32_t len, uint16_t mss)
 {
 	for (size_t i = 0; i < sizeof(payload); i++)

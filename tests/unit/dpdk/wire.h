@@ -53,7 +53,7 @@ void wire_transmit(const char *to, struct span payload, uint16_t mss, uint64_t o
 struct rte_mbuf *make_ipv4(uint8_t protocol, const void *payload, size_t len);
 struct rte_mbuf *make_syn(uint16_t from_port, uint16_t to_port);
 struct rte_mbuf *make_icmp(uint8_t type, uint8_t code, const void *rest, size_t len);
-/* For TCP or ICMP, with a checksum of zero. */
+/* The payload is TCP or ICMP, whose checksum is given as zero and is filled in. */
 struct rte_mbuf *make_ipv6(const char *from, const char *to, uint8_t protocol, const void *payload,
 			   size_t len);
 struct rte_mbuf *make_arp(uint16_t operation, uint32_t from_ip, uint32_t to_ip,

@@ -1,79 +1,17 @@
-/* Streams and their ordered map, against arrays indexed by a number that stands for each id. */
-#include "types/stream/xstream.h"
+/* Streams and their groups, against arrays. */
+#include "ids.h"
 #include "unit.h"
 
-#define NUMBERS 40000
 #define ENTRIES 3000
 #define CONSUMERS 3
 
 static const struct xstream_window window = { 10, 3 };
-
-/* Unevenly spread, so that guesses miss. */
-static struct xstream_id id_of(size_t number)
-{
-	return (struct xstream_id){ (number / 5) * (number / 5) + 1, number % 5 * 100 };
-}
 
 static size_t next_present(const bool *present, size_t from, size_t end)
 {
 	while (from < end && !present[from])
 		from++;
 	return from;
-}
-
-static void check_map(const struct idmap *map, const bool *present)
-{
-	const bool *next = NULL, *last = NULL;
-	size_t count = 0;
-
-	for (size_t i = NUMBERS; i--;) {
-		assert_ptr_equal(idmap_after(map, id_of(i)), next);
-		next = present[i] ? &present[i] : next;
-		last = last ? last : next;
-		count += present[i];
-		assert_ptr_equal(idmap_from(map, id_of(i)), next);
-		assert_ptr_equal(idmap_find(map, id_of(i)), present[i] ? next : NULL);
-	}
-	assert_ptr_equal(idmap_last(map), last);
-
-	struct idmap_cursor cursor = idmap_seek(map, XSTREAM_ID_MIN);
-
-	for (size_t i = 0; i < NUMBERS; i++)
-		if (present[i])
-			assert_ptr_equal(idmap_next(&cursor), &present[i]);
-	assert_null(idmap_next(&cursor));
-	assert_int_equal(map->count, count);
-	assert_true(idmap_node_count(map) <= count / 4 + 4);
-}
-
-static void set_present(struct idmap *map, bool *present, size_t number, bool wanted)
-{
-	if (wanted && !present[number])
-		idmap_insert(map, id_of(number), &present[number]);
-	else if (!wanted && present[number])
-		idmap_remove(map, id_of(number));
-	present[number] = wanted;
-}
-
-static void map_keeps_order_as_it_fills_and_drains(void **state UNUSED)
-{
-	static const unsigned percents[] = { 50, 2, 95, 0, 30 };
-	static bool present[NUMBERS];
-	struct random random = { 1 };
-	struct idmap map = { 0 };
-
-	for (size_t i = 0; i < NUMBERS; i++)
-		set_present(&map, present, i, true);
-	assert_true(idmap_node_count(&map) < NUMBERS / 29);
-	for (size_t phase = 0; phase < COUNT_OF(percents); phase++) {
-		for (size_t i = 0; i < 4 * (size_t)NUMBERS; i++)
-			set_present(&map, present, random_below(&random, NUMBERS),
-				    random_below(&random, 100) < percents[phase]);
-		check_map(&map, present);
-	}
-	for (size_t i = 0; i < NUMBERS; i++)
-		set_present(&map, present, i, false);
-	assert_null(map.root);
 }
 
 struct model {
@@ -316,7 +254,6 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(compaction_keeps_every_entry),
-		cmocka_unit_test(map_keeps_order_as_it_fills_and_drains),
 		cmocka_unit_test(stream_follows_its_model_at_any_block_size),
 		cmocka_unit_test(receipts_go_by_count_and_by_age),
 	};
