@@ -81,24 +81,35 @@ int wire_settle(void **state UNUSED)
 	return 0;
 }
 
+unsigned wire_turn(uint64_t advance_ns)
+{
+	unsigned events = 0;
+
+	wire.now_ns += advance_ns;
+	for (unsigned i = 0; i < WIRE_LANES; i++) {
+		struct driver *driver = wire.interface->network.drivers[i];
+
+		events += driver->ops->poll(driver, wire.now_ns);
+		driver->ops->finish(driver, wire.now_ns);
+	}
+	return events;
+}
+
 void wire_run(uint64_t advance_ns)
 {
-	wire.now_ns += advance_ns;
-	for (unsigned events = 1; events;) {
-		events = 0;
-		for (unsigned i = 0; i < WIRE_LANES; i++) {
-			struct driver *driver = wire.interface->network.drivers[i];
+	while (wire_turn(advance_ns))
+		advance_ns = 0;
+}
 
-			events += driver->ops->poll(driver, wire.now_ns);
-			driver->ops->finish(driver, wire.now_ns);
-		}
-	}
+void wire_post(struct rte_mbuf *mbuf)
+{
+	mbuf->hash.usr = INBOX_RECEIVED;
+	assert_int_equal(mailslot_post(&wire.interface->lanes[WIRE_LANES - 1]->inbox, &mbuf, 1), 0);
 }
 
 void wire_deliver(struct rte_mbuf *mbuf)
 {
-	mbuf->hash.usr = INBOX_RECEIVED;
-	assert_int_equal(mailslot_post(&wire.interface->lanes[WIRE_LANES - 1]->inbox, &mbuf, 1), 0);
+	wire_post(mbuf);
 	wire_run(0);
 }
 
@@ -204,15 +215,22 @@ struct rte_mbuf *make_ipv4(uint8_t protocol, const void *payload, size_t len)
 	return resealed(mbuf);
 }
 
-struct rte_mbuf *make_syn(uint16_t from_port, uint16_t to_port)
+struct rte_mbuf *make_tcp(struct rte_tcp_hdr header)
 {
-	struct rte_tcp_hdr syn = { htons(from_port), htons(to_port), .data_off = 5 << 4,
-				   .tcp_flags = RTE_TCP_SYN_FLAG, .rx_win = htons(1000) };
-	struct rte_mbuf *mbuf = make_ipv4(IPPROTO_TCP, &syn, sizeof(syn));
+	header.data_off = sizeof(header) / 4 << 4;
+
+	struct rte_mbuf *mbuf = make_ipv4(IPPROTO_TCP, &header, sizeof(header));
 	struct rte_tcp_hdr *tcp = ip_payload(frame_ip(mbuf));
 
 	tcp->cksum = rte_ipv4_udptcp_cksum(frame_ip(mbuf), tcp);
 	return mbuf;
+}
+
+struct rte_mbuf *make_syn(uint16_t from_port, uint16_t to_port)
+{
+	return make_tcp((struct rte_tcp_hdr){ htons(from_port), htons(to_port),
+					      .tcp_flags = RTE_TCP_SYN_FLAG,
+					      .rx_win = htons(1000) });
 }
 
 struct rte_mbuf *make_icmp(uint8_t type, uint8_t code, const void *rest, size_t len)

@@ -36,9 +36,12 @@ int wire_close(void **state);
 /* Ends a test: lets the driver give up on all it holds, and checks that no mbuf is left. */
 int wire_settle(void **state);
 
+/* Polls every lane once, and returns their events. */
+unsigned wire_turn(uint64_t advance_ns);
 /* Polls every lane until none has work. */
 void wire_run(uint64_t advance_ns);
-/* Gives a frame to the last lane, as if its queue had received it, and runs. */
+/* Gives a frame to the last lane, as if its queue had received it. The second also runs. */
+void wire_post(struct rte_mbuf *mbuf);
 void wire_deliver(struct rte_mbuf *mbuf);
 void wire_forget_sent(void);
 /* A row of the driver's report. */
@@ -51,6 +54,7 @@ void wire_transmit(const char *to, struct span payload, uint16_t mss, uint64_t o
 
 /* Frames from `peer_mac` to us, with good checksums. */
 struct rte_mbuf *make_ipv4(uint8_t protocol, const void *payload, size_t len);
+struct rte_mbuf *make_tcp(struct rte_tcp_hdr header);
 struct rte_mbuf *make_syn(uint16_t from_port, uint16_t to_port);
 struct rte_mbuf *make_icmp(uint8_t type, uint8_t code, const void *rest, size_t len);
 /* The payload is TCP or ICMP, whose checksum is given as zero and is filled in. */
