@@ -16,6 +16,7 @@ int mailslot_init(struct mailslot *slot, unsigned size, int numa_node)
 		close(slot->fd);
 		return -ENOMEM;
 	}
+	handover_trust_ring(slot->ring, size);
 	return rte_ring_init(slot->ring, "mailslot", size, RING_F_SC_DEQ);
 }
 
@@ -31,6 +32,8 @@ void mailslot_free(struct mailslot *slot)
 
 unsigned mailslot_post(struct mailslot *slot, struct rte_mbuf **mbufs, unsigned count)
 {
+	handover_give(slot);
+
 	unsigned posted = rte_ring_mp_enqueue_burst(slot->ring, (void **)mbufs, count, NULL);
 
 	rte_pktmbuf_free_bulk(mbufs + posted, count - posted);

@@ -1,7 +1,7 @@
 /* Packets for one thread, from any other, and the means to wake it. */
 #pragma once
 
-#include "dpdk/rte.h"
+#include "dpdk/handover.h"
 
 struct mailslot {
 	struct rte_ring *ring;
@@ -19,7 +19,11 @@ unsigned mailslot_post(struct mailslot *slot, struct rte_mbuf **mbufs, unsigned 
 
 static inline unsigned mailslot_take(struct mailslot *slot, struct rte_mbuf **mbufs, unsigned most)
 {
-	return rte_ring_sc_dequeue_burst(slot->ring, (void **)mbufs, most, NULL);
+	unsigned count = rte_ring_sc_dequeue_burst(slot->ring, (void **)mbufs, most, NULL);
+
+	if (count)
+		handover_take(slot);
+	return count;
 }
 
 /* The reader calls this before it waits on `fd`. False means that packets are waiting. */

@@ -20,12 +20,12 @@ static void lend_queue_until_quiet(struct memif_guard *guard)
 	struct queue *queue = guard->queue;
 	uint64_t bursts;
 
-	rte_spinlock_unlock(&queue->lock);
+	queue_unlock(queue);
 	do {
 		bursts = counter_read(&queue->locked_bursts);
 		usleep(QUIET_US);
 	} while (bursts != counter_read(&queue->locked_bursts) && !guard->stopping);
-	while (!rte_spinlock_trylock(&queue->lock))
+	while (!queue_try_lock(queue))
 		usleep(LOCK_RETRY_US);
 }
 
@@ -35,6 +35,7 @@ static void occupy_interrupt_thread(void *argument)
 	struct memif_guard *guard = argument;
 	struct rte_eth_link link = { 0 };
 
+	handover_take(guard);
 	rte_eth_link_get_nowait(guard->queue->port_id, &link);
 	if (link.link_status)
 		lend_queue_until_quiet(guard);
@@ -42,6 +43,7 @@ static void occupy_interrupt_thread(void *argument)
 		ASSERT(rte_eal_alarm_set(link.link_status ? RELEASE_CONNECTED_US
 							  : RELEASE_DISCONNECTED_US,
 					 occupy_interrupt_thread, guard) == 0);
+	handover_give(guard);
 }
 
 struct memif_guard *memif_guard_start(struct queue *queue)
@@ -50,6 +52,7 @@ struct memif_guard *memif_guard_start(struct queue *queue)
 
 	guard->queue = queue;
 	rte_spinlock_lock(&queue->lock);
+	handover_give(guard);
 	ASSERT(rte_eal_alarm_set(RELEASE_CONNECTED_US, occupy_interrupt_thread, guard) == 0);
 	return guard;
 }
@@ -58,5 +61,6 @@ void memif_guard_stop(struct memif_guard *guard)
 {
 	guard->stopping = true;
 	rte_eal_alarm_cancel(occupy_interrupt_thread, guard);
+	handover_take(guard);
 	mem_free(guard);
 }

@@ -11,6 +11,7 @@ dpdk_driver_sources = files(
   'flow_rule.c',
   'fragments.c',
   'groups.c',
+  'handover.c',
   'icmp.c',
   'interface.c',
   'ipv6.c',

@@ -102,6 +102,7 @@ static int set_up_queue(struct port *port, unsigned id, enum device_kind kind,
 	};
 	if (!queue->pool)
 		return -ENOMEM;
+	handover_through_pool(queue->pool);
 	result = rte_eth_rx_queue_setup(port->id, id, rx_descriptors, queue->pool->socket_id, NULL,
 					queue->pool);
 	if (result < 0)

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "dpdk/handover.h"
 #include "dpdk/plan.h"
 #include "dpdk/steering.h"
 #include "dpdk/subnet.h"
@@ -45,30 +46,44 @@ void port_close(struct port *port);
 struct rte_eth_link port_link(struct port *port);
 void port_report(struct port *port, struct tally *tally);
 
+static inline bool queue_try_lock(struct queue *queue)
+{
+	if (!rte_spinlock_trylock(&queue->lock))
+		return false;
+	handover_take(queue);
+	return true;
+}
+
+static inline void queue_unlock(struct queue *queue)
+{
+	handover_give(queue);
+	rte_spinlock_unlock(&queue->lock);
+}
+
 /* Only the queue's own lcore receives. */
 static inline unsigned queue_receive(struct queue *queue, struct rte_mbuf **mbufs, unsigned most)
 {
 	if (!queue->lock_to_receive)
 		return rte_eth_rx_burst(queue->port_id, queue->id, mbufs, most);
-	if (!rte_spinlock_trylock(&queue->lock))
+	if (!queue_try_lock(queue))
 		return 0;
 
 	unsigned count = rte_eth_rx_burst(queue->port_id, queue->id, mbufs, most);
 
 	counter_add(&queue->locked_bursts, count > 0);
-	rte_spinlock_unlock(&queue->lock);
+	queue_unlock(queue);
 	return count;
 }
 
 /* Returns how many it took. It never waits for an lcore that shares the queue. */
 static inline unsigned queue_transmit(struct queue *queue, struct rte_mbuf **mbufs, unsigned count)
 {
-	if (queue->lock_to_transmit && !rte_spinlock_trylock(&queue->lock))
+	if (queue->lock_to_transmit && !queue_try_lock(queue))
 		return 0;
 
 	unsigned sent = rte_eth_tx_burst(queue->port_id, queue->id, mbufs, count);
 
 	if (queue->lock_to_transmit)
-		rte_spinlock_unlock(&queue->lock);
+		queue_unlock(queue);
 	return sent;
 }
