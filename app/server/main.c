@@ -76,10 +76,8 @@ static void *watch_signals(void *argument)
 static int serve(struct engine *engine, struct buffer *error)
 {
 	struct node *node = engine_node(engine);
-	pthread_t watcher;
+	pthread_t watcher = thread_start("shrike-signals", watch_signals, node);
 
-	if (pthread_create(&watcher, NULL, watch_signals, node))
-		panic("cannot start a thread");
 	if (!sentinel_is_alone(node))
 		logger_print(LOGGER_NOTICE,
 			     "Shrike " SHRIKE_VERSION ": port %" PRId64 ", lcores %u, parser %s",

@@ -1,8 +1,6 @@
-#include <pthread.h>
-
 #include "base/background.h"
 #include "base/cell.h"
-#include "base/mem.h"
+#include "base/heap.h"
 
 struct job {
 	STAILQ_ENTRY(job) link;
@@ -18,6 +16,17 @@ struct background {
 	bool stopping;
 	_Atomic uint64_t pending, finished;
 };
+
+pthread_t thread_start(const char *name, void *(*run)(void *argument), void *argument)
+{
+	pthread_t thread;
+
+	while (pthread_create(&thread, NULL, run, argument))
+		if (!reserve_spend(true))
+			panic("cannot start the %s thread", name);
+	pthread_setname_np(thread, name);
+	return thread;
+}
 
 /* NULL once the queue is empty and the thread is to stop. */
 static struct job *await_job(struct background *background)
@@ -57,9 +66,7 @@ struct background *background_start(const char *thread_name)
 	pthread_mutex_init(&background->mutex, NULL);
 	pthread_cond_init(&background->changed, NULL);
 	STAILQ_INIT(&background->jobs);
-	if (pthread_create(&background->thread, NULL, run_jobs, background))
-		panic("cannot start the %s thread", thread_name);
-	pthread_setname_np(background->thread, thread_name);
+	background->thread = thread_start(thread_name, run_jobs, background);
 	return background;
 }
 

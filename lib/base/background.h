@@ -1,7 +1,12 @@
 /* A control thread that runs jobs in order, so that an lcore never waits for slow work. */
 #pragma once
 
+#include <pthread.h>
+
 #include "base/common.h"
+
+/* Any control thread. Like an allocation, its stack may draw on the reserve. */
+pthread_t thread_start(const char *name, void *(*run)(void *argument), void *argument);
 
 struct background;
 

@@ -15,7 +15,7 @@
  * One arena, which has the largest blocks too, keeps freed memory reusable by all. Slabs cannot
  * reuse it, so it goes back to the kernel as soon as they do.
  */
-const char *malloc_conf = "narenas:1,oversize_threshold:0,dirty_decay_ms:1000";
+const char *malloc_conf = "narenas:1,retain:true,oversize_threshold:0,dirty_decay_ms:1000";
 
 /* A freed block this large goes back to the kernel at once. */
 #define PURGED_AT_ONCE_BYTES (8 * MIB)
@@ -98,24 +98,24 @@ static void create_arena(unsigned node)
 		panic("jemalloc cannot create an arena for NUMA node %u", node);
 }
 
-static void purge_large_blocks_at_once(unsigned arena_index)
+static void set_in_every_arena(const char *setting, size_t value)
 {
 	char name[sizeof("arena.4294967295.oversize_threshold")];
 
-	snprintf(name, sizeof(name), "arena.%u.oversize_threshold", arena_index);
-	control_write(name, &(size_t){ PURGED_AT_ONCE_BYTES }, sizeof(size_t));
+	for (unsigned i = 0; i <= heap_numa_node_count; i++) {
+		snprintf(name, sizeof(name), "arena.%u.%s", i ? arenas[i - 1] : 0, setting);
+		control_write(name, &value, sizeof(value));
+	}
 }
 
 void mem_setup(void)
 {
 	install_hooks();
-	purge_large_blocks_at_once(0);
 	if (numa_available() == 0 && numa_max_node() > 0)
 		heap_numa_node_count = MIN(numa_max_node() + 1, HEAP_NUMA_NODES_MAX);
-	for (unsigned node = 0; node < heap_numa_node_count; node++) {
+	for (unsigned node = 0; node < heap_numa_node_count; node++)
 		create_arena(node);
-		purge_large_blocks_at_once(arenas[node]);
-	}
+	set_in_every_arena("oversize_threshold", PURGED_AT_ONCE_BYTES);
 	/* Pages go back to the kernel on jemalloc's thread, not in the middle of a command. */
 	control_write("background_thread", &(bool){ true }, sizeof(bool));
 }
@@ -219,7 +219,9 @@ static void purge_arenas(void)
 
 void heap_unmap(void)
 {
-	unmapping = true;
+	/* Near a limit, what a mapping has beyond its block would be missed elsewhere. */
+	if (!atomic_exchange(&unmapping, true))
+		set_in_every_arena("retain_grow_limit", 2 * HUGE_PAGE_BYTES);
 	purge_arenas();
 }
 

@@ -5,21 +5,29 @@
 #include "base/heap.h"
 #include "base/reserve.h"
 
+#define RETRY_US 10000
+#define FAILURES_MAX 200
+
 static _Atomic int64_t published_bytes;
 static _Thread_local uint64_t published_balance;
 
-static NOINLINE void make_room(size_t size)
+/* With the reserve gone, another thread may yet be about to free a large copy. */
+static NOINLINE void make_room(size_t size, unsigned failures)
 {
-	if (!reserve_spend(true))
+	if (reserve_spend(true))
+		return;
+	if (failures > FAILURES_MAX)
 		panic("out of memory allocating %zu bytes", size);
+	usleep(RETRY_US);
+	heap_unmap();
 }
 
 void *mem_alloc(size_t size)
 {
 	void *block;
 
-	while (UNLIKELY(!(block = heap_alloc(MAX(size, 1)))))
-		make_room(size);
+	for (unsigned failures = 0; UNLIKELY(!(block = heap_alloc(MAX(size, 1)))); failures++)
+		make_room(size, failures);
 	return block;
 }
 
@@ -32,8 +40,9 @@ void *mem_zalloc_aligned(size_t size)
 {
 	void *block;
 
-	while (UNLIKELY(!(block = heap_alloc_aligned(MAX(size, 1), CACHE_LINE_BYTES))))
-		make_room(size);
+	for (unsigned failures = 0;
+	     UNLIKELY(!(block = heap_alloc_aligned(MAX(size, 1), CACHE_LINE_BYTES))); failures++)
+		make_room(size, failures);
 	return memset(block, 0, size);
 }
 
@@ -41,8 +50,8 @@ void *mem_realloc(void *block, size_t size)
 {
 	void *moved;
 
-	while (UNLIKELY(!(moved = heap_realloc(block, size))))
-		make_room(size);
+	for (unsigned failures = 0; UNLIKELY(!(moved = heap_realloc(block, size))); failures++)
+		make_room(size, failures);
 	return moved;
 }
 

@@ -15,7 +15,7 @@ void mem_thread_start(unsigned numa_node);
 /* Takes this thread's next allocations from another NUMA node. Free on a one-node machine. */
 void mem_place(unsigned numa_node);
 
-/* These draw on the reserve, and abort when that is gone. Any thread may free any block. */
+/* These draw on the reserve, and abort once that stays empty. Any thread may free any block. */
 void *mem_alloc(size_t size) __attribute__((malloc, returns_nonnull));
 void *mem_zalloc(size_t size) __attribute__((malloc, returns_nonnull));
 void *mem_zalloc_aligned(size_t size) __attribute__((malloc, returns_nonnull)); /* cache line */

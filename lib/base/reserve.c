@@ -15,7 +15,7 @@ struct piece {
 	bool from_heap;
 };
 
-_Atomic bool reserve_short;
+_Atomic size_t reserve_missing_bytes;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct piece pieces[PIECE_COUNT];
@@ -48,7 +48,7 @@ bool reserve_spend(bool essential)
 
 	if (spent) {
 		give_up(pieces[--piece_count]);
-		reserve_short = true;
+		reserve_missing_bytes += PIECE_BYTES;
 		if (raise_alarm)
 			raise_alarm(alarm_context);
 	}
@@ -81,7 +81,7 @@ void reserve_refill(void)
 	pthread_mutex_lock(&lock);
 	while (piece_count < PIECE_COUNT && take(&pieces[piece_count]))
 		piece_count++;
-	reserve_short = piece_count < PIECE_COUNT;
+	reserve_missing_bytes = (PIECE_COUNT - piece_count) * PIECE_BYTES;
 	pthread_mutex_unlock(&lock);
 	if (was_short && !reserve_is_short()) {
 		logger_print(LOGGER_WARNING, "There is memory again");
@@ -99,9 +99,9 @@ static bool could_allocate(size_t size)
 	return true;
 }
 
-bool reserve_has_room(size_t size)
+bool reserve_heap_has_room(size_t size)
 {
-	if (size <= RESERVE_COVERED_BYTES || could_allocate(size))
+	if (could_allocate(size))
 		return true;
 	heap_reclaim();
 	return could_allocate(size);

@@ -11,15 +11,33 @@
 /* A job up to this size need not ask for room first. */
 #define RESERVE_COVERED_BYTES (2 * MIB)
 
-extern _Atomic bool reserve_short;
+extern _Atomic size_t reserve_missing_bytes;
 
 static inline bool reserve_is_short(void)
 {
-	return atomic_load(&reserve_short);
+	return atomic_load(&reserve_missing_bytes);
+}
+
+/* Over half is gone, so even work that was given time to finish must stop. */
+static inline bool reserve_is_low(void)
+{
+	return atomic_load(&reserve_missing_bytes) > RESERVE_BYTES / 2;
 }
 
 /* `alarm` runs inside the allocation that failed, on any thread, so it may not allocate. */
 void reserve_set_alarm(void (*alarm)(void *context), void *context);
 
+bool reserve_heap_has_room(size_t size);
+
 /* Before a job whose size a client chose: whether the heap could give that much just now. */
-bool reserve_has_room(size_t size);
+static inline bool reserve_has_room(size_t size)
+{
+	return LIKELY(size <= RESERVE_COVERED_BYTES) || reserve_heap_has_room(size);
+}
+
+/* Between the small steps of a job that holds this much so far: whether it may go on. */
+static inline bool reserve_lets_grow(size_t held_bytes)
+{
+	return LIKELY(held_bytes <= RESERVE_COVERED_BYTES || !reserve_is_short()) ||
+	       (!reserve_is_low() && reserve_heap_has_room(2 * RESERVE_COVERED_BYTES));
+}

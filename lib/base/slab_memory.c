@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/background.h"
 #include "base/buffer.h"
 #include "base/heap.h"
 #include "base/spinlock.h"
@@ -190,12 +191,7 @@ static void *keep_purging(UNUSED void *argument)
 
 void slab_memory_start_purging(void)
 {
-	pthread_t thread;
-
-	if (pthread_create(&thread, NULL, keep_purging, NULL))
-		panic("cannot start the purging thread");
-	pthread_setname_np(thread, "purge");
-	pthread_detach(thread);
+	pthread_detach(thread_start("purge", keep_purging, NULL));
 }
 
 void slab_memory_purge(void)

@@ -267,9 +267,7 @@ void cluster_start_bus(struct node *node, struct network *network)
 	cluster->bus = bus;
 	/* The shard ports are known by now. */
 	cluster_apply_settings(node);
-	if (pthread_create(&bus->thread, NULL, run, bus))
-		panic("cannot start the bus's thread");
-	pthread_setname_np(bus->thread, "shrike-bus");
+	bus->thread = thread_start("shrike-bus", run, bus);
 }
 
 void cluster_wait(struct node *node)

@@ -11,4 +11,5 @@
 #include "dispatch/feature.h"
 #include "dispatch/node.h"
 #include "dispatch/reply.h"
+#include "dispatch/room.h"
 #include "dispatch/worker.h"

@@ -187,8 +187,6 @@ static inline void session_serve_next(struct session *session)
 
 void session_add_copied_input(struct session *session, struct span bytes);
 void session_throttle(struct session *session, bool on);
-/* Aborts it, with a line in the log. */
-void session_drop(struct session *session, const char *reason);
 void session_mark_closing(struct session *session);
 void sessions_reap(struct worker *worker);
 void session_destroy(struct session *session);

@@ -140,7 +140,8 @@ bool reply_overflowed(struct call *call)
 {
 	/* A script's reply is not the client's, and no script has the memory for a longer one. */
 	if (!call->session || call->out != session_outbox(call->session))
-		return outbox_len(call->out) > INNER_REPLY_BYTES_MAX;
+		return outbox_len(call->out) > INNER_REPLY_BYTES_MAX ||
+		       outbox_is_spoiled(call->out);
 	return session_exceeds_output_limit(call->session);
 }
 

@@ -1,5 +1,4 @@
 /* One client request, from admission to the release of its locks. */
-#include "base/reserve.h"
 #include "dispatch/internal.h"
 
 #define SILENCED (SESSION_REPLY_OFF | SESSION_REPLY_SKIP | SESSION_REPLY_SKIP_NEXT)
@@ -27,16 +26,6 @@ static bool is_http(const struct call *call)
 	return span_is(call->argv[0], "post") || span_is(call->argv[0], "host:");
 }
 
-/* Its arguments may be copied into the keyspace and the log, each with a header of its own. */
-static bool check_room(struct call *call, size_t request_len)
-{
-	if (request_len <= RESERVE_COVERED_BYTES || call->flags & CALL_REPLAY ||
-	    reserve_has_room(2 * request_len + (size_t)call->argc * CACHE_LINE_BYTES))
-		return true;
-	reply_error(call, ERROR_NO_MEMORY);
-	return false;
-}
-
 static NOINLINE enum verdict admit(struct call *call, size_t request_len)
 {
 	if (!call->command && is_http(call)) {
@@ -46,7 +35,10 @@ static NOINLINE enum verdict admit(struct call *call, size_t request_len)
 		return VERDICT_HANDLED;
 	}
 
-	enum verdict verdict = call_check_syntax(call) && check_room(call, request_len)
+	/* Where it is stored, each argument may get a header. */
+	size_t bytes = request_len + (size_t)call->argc * CACHE_LINE_BYTES / 2;
+	enum verdict verdict = call_check_syntax(call) && (request_len <= RESERVE_COVERED_BYTES ||
+							   room_check_arguments(call, bytes))
 				       ? VERDICT_GO
 				       : VERDICT_REFUSED;
 

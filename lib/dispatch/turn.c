@@ -40,6 +40,11 @@ bool session_exceeds_output_limit(struct session *session)
 
 	if (session->flags & SESSION_ABORTED)
 		return true;
+	if (outbox_is_spoiled(session_outbox(session)) && !session->replay) {
+		counter_add(&session->worker->counters.evicted_clients, 1);
+		session_drop(session, "no memory for its replies");
+		return true;
+	}
 	if (LIKELY(!is_over_limit(session, len)))
 		return !budget_allows(session, len);
 	counter_add(&session->worker->counters.client_output_buffer_limit_disconnections, 1);

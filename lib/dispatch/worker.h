@@ -204,6 +204,8 @@ void sessions_resume(struct worker *worker, struct buffer *ids);
 /* These only mark the session, which stays valid until the end of the iteration. */
 void session_close(struct session *session); /* after the replies so far */
 void session_abort(struct session *session);
+/* Aborts it, and logs why. */
+void session_drop(struct session *session, const char *reason);
 
 /* Returns it to the state of a new connection, as RESET does. */
 void session_reset(struct session *session);
@@ -219,6 +221,11 @@ struct replay_ops {
 	void (*applied)(struct session *session, const struct call *call, struct span bytes);
 	/* The session is about to be freed, and its stream closed. */
 	void (*closed)(struct session *session);
+	/*
+	 * A command is refused for lack of memory; `midway`, in a transaction or script that may
+	 * have had effects. If NULL, none is refused.
+	 */
+	void (*starved)(struct session *session, bool midway);
 };
 
 /*

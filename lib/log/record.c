@@ -124,14 +124,19 @@ static char *write_header(char *at, char type, uint64_t count)
 	return mempcpy(integer_write_unsigned(at + 1, count), "\r\n", 2);
 }
 
-static void write_resp(struct buffer *out, const struct record *record, const struct span *argv)
+static int write_resp(struct buffer *out, const struct record *record, const struct span *argv)
 {
 	size_t len = record->opcode == OPCODE_RAW ? record_resp_len(argv, record->argc)
 						  : record->resp_len;
+
+	if (UNLIKELY(out->capacity - out->len < len) && buffer_try_reserve(out, len))
+		return -ENOMEM;
+
 	char *at = write_header(buffer_extend(out, len), '*', record->argc);
 
 	for (uint32_t i = 0; i < record->argc; i++)
 		at = mempcpy(span_copy(write_header(at, '$', argv[i].len), argv[i]), "\r\n", 2);
+	return 0;
 }
 
 static bool changes_no_data(struct span name)
@@ -163,22 +168,29 @@ bool record_next(struct record_cursor *cursor)
 	return true;
 }
 
-void record_to_resp(struct buffer *out, const struct record_cursor *cursor,
-		    enum record_audience audience)
+int record_to_resp(struct buffer *out, const struct record_cursor *cursor,
+		   enum record_audience audience)
 {
 	const struct record *record = &cursor->record;
 
-	if (record->opcode == OPCODE_RAW && audience == RECORDS_FOR_REPLICA)
+	if (record->opcode == OPCODE_RAW && audience == RECORDS_FOR_REPLICA) {
 		buffer_append(out, record->wrapped);
-	else if (record->opcode == OPCODE_LOCAL && audience == RECORDS_FOR_DISK)
-		records_to_resp(out, record->wrapped, audience);
-	else if (record->argc &&
-		 (audience == RECORDS_FOR_REPLICA || !changes_no_data(cursor->argv[0])))
-		write_resp(out, record, cursor->argv);
+		return 0;
+	}
+	if (record->opcode == OPCODE_LOCAL && audience == RECORDS_FOR_DISK)
+		return records_to_resp(out, record->wrapped, audience);
+	if (record->argc && (audience == RECORDS_FOR_REPLICA || !changes_no_data(cursor->argv[0])))
+		return write_resp(out, record, cursor->argv);
+	return 0;
 }
 
-void records_to_resp(struct buffer *out, struct span records, enum record_audience audience)
+int records_to_resp(struct buffer *out, struct span records, enum record_audience audience)
 {
-	for (struct record_cursor cursor = { records }; record_next(&cursor);)
-		record_to_resp(out, &cursor, audience);
+	struct record_cursor cursor = { records };
+	int result = 0;
+
+	while (!result && record_next(&cursor))
+		result = record_to_resp(out, &cursor, audience);
+	record_cursor_end(&cursor);
+	return result;
 }

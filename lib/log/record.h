@@ -62,9 +62,9 @@ struct record_cursor {
 /* A caller that stops before this is false must call record_cursor_end(). */
 bool record_next(struct record_cursor *cursor);
 void record_cursor_end(struct record_cursor *cursor);
-/* Appends the cursor's record as RESP. */
-void record_to_resp(struct buffer *out, const struct record_cursor *cursor,
-		    enum record_audience audience);
+/* Appends the cursor's record as RESP. This and the next may return -ENOMEM, part-way. */
+int record_to_resp(struct buffer *out, const struct record_cursor *cursor,
+		   enum record_audience audience);
 
 /* Appends whole records from the log as RESP. */
-void records_to_resp(struct buffer *out, struct span records, enum record_audience audience);
+int records_to_resp(struct buffer *out, struct span records, enum record_audience audience);

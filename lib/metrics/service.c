@@ -206,9 +206,7 @@ struct metrics *metrics_start(struct node *node, struct network *network)
 	TAILQ_INIT(&metrics->scrapers);
 	network->drivers[0]->owner = metrics;
 	metrics->poller = poller_create(network->drivers, 1, true);
-	if (pthread_create(&metrics->thread, NULL, run, metrics))
-		panic("cannot start the metrics thread");
-	pthread_setname_np(metrics->thread, "shrike-metrics");
+	metrics->thread = thread_start("shrike-metrics", run, metrics);
 	return metrics;
 }
 

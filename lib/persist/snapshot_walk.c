@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "persist/snapshot_state.h"
+#include "rdb/encode.h"
 
 #define SLICE_NS (50 * NS_PER_US)
 #define STEP_ENTRIES 1024
@@ -35,6 +36,8 @@ static void encode_loan(void *argument)
 	struct snapshot *snapshot = snapshots->current;
 	struct buffer out = { 0 };
 
+	if (!snapshot->result && !rdb_has_room_for(loan->entry))
+		snapshot_fail(snapshot, -ENOMEM);
 	if (!snapshot->result) {
 		snapshot->ops->select(snapshot, loan->db, &out);
 		snapshot->ops->encode(snapshot, loan->entry, &out);
@@ -96,6 +99,8 @@ static void save(void *context, void *item)
 	if (entry->generation == step->database->generation)
 		return;
 	entry->generation = step->database->generation;
+	if (UNLIKELY(entry_key(entry).len > RESERVE_COVERED_BYTES) && !rdb_has_room_for(entry))
+		snapshot_fail(step->snapshots->current, -ENOMEM);
 	if (UNLIKELY(step->snapshots->current->result))
 		return;
 	if (UNLIKELY(entry->form != FORM_INLINE) && entry_memory(entry) >= LARGE_BYTES)
@@ -111,6 +116,9 @@ void snapshot_save_before_change(struct call *call, const struct key *key)
 
 	if (!key->entry)
 		return;
+	/* Writers do not wait for the output, so the old values that they queue have no bound. */
+	if (UNLIKELY(reserve_is_low()))
+		snapshot_fail(step.snapshots->current, -ENOMEM);
 	save(&step, key->entry);
 	/* The encoder takes no lock, so waiting for it with slots held cannot deadlock. */
 	while (UNLIKELY(key->entry->form == FORM_OBJECT) && step.snapshots->lent[step.slot]) {

@@ -24,7 +24,7 @@ struct rdb_decoder {
 	/* Optional: called every few thousand members. */
 	void (*pulse)(void *context);
 	void *context;
-	bool may_refuse; /* to draw on the reserve of memory: the reader fails with rdb_no_memory */
+	bool may_refuse; /* for lack of memory: the reader fails with rdb_no_memory */
 
 	unsigned steps;
 	struct rdb_items items;
@@ -53,7 +53,7 @@ bool rdb_decoder_has_room(const struct rdb_decoder *decoder, struct rdb_reader *
 
 static inline void rdb_decoder_step(struct rdb_decoder *decoder, struct rdb_reader *reader)
 {
-	if (UNLIKELY(decoder->may_refuse && reserve_is_short()))
+	if (UNLIKELY(reserve_is_low() && decoder->may_refuse))
 		rdb_fail(reader, rdb_no_memory);
 	if (UNLIKELY(++decoder->steps % RDB_STEPS_PER_PULSE == 0) && decoder->pulse)
 		decoder->pulse(decoder->context);

@@ -1,6 +1,7 @@
 /* Records in their RDB form. Collections take the plain types, which every version reads. */
 #pragma once
 
+#include "base/reserve.h"
 #include "rdb/format.h"
 
 /* Compressing a shorter string costs more than the rest of its key, and saves little. */
@@ -27,6 +28,12 @@ void rdb_write_magic(const struct rdb_encoder *encoder);
 static inline unsigned rdb_traits_of(const struct entry *entry)
 {
 	return entry->form == FORM_OBJECT ? entry_object(entry)->traits : 0;
+}
+
+/* Whether there is memory to encode it, as the buffer grows, and then to copy the result. */
+static inline bool rdb_has_room_for(const struct entry *entry)
+{
+	return reserve_has_room((entry->type == TYPE_STRING ? 2 : 3) * entry_memory(entry));
 }
 
 /* The value's type, the key's name if `named`, and the value. */

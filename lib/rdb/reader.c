@@ -69,8 +69,13 @@ struct span rdb_read_any_string(struct rdb_reader *reader, struct rdb_text *text
 {
 	unsigned first = rdb_left(reader) ? (uint8_t)*reader->at : 0;
 
-	if (first < RDB_INTEGER_8 || first > RDB_COMPRESSED)
-		return rdb_read_bytes(reader, rdb_read_length(reader));
+	if (first < RDB_INTEGER_8 || first > RDB_COMPRESSED) {
+		struct span bytes = rdb_read_bytes(reader, rdb_read_length(reader));
+
+		return !text || rdb_expect(reader, reserve_has_room(bytes.len), rdb_no_memory)
+			       ? bytes
+			       : SPAN("");
+	}
 	reader->at++;
 	if (first == RDB_COMPRESSED)
 		return read_compressed(reader, text);

@@ -55,21 +55,25 @@ static bool write_resp(struct replica *replica, struct span records)
 {
 	struct buffer *resp = &replication_worker_of(replica->session->worker)->resp;
 	struct record_cursor cursor = { records };
+	struct outbox *out = session_outbox(replica->session);
 	const char *lacked = NULL;
+	int error = 0;
 
 	resp->len = 0;
-	while (!lacked && record_next(&cursor)) {
+	while (!lacked && !error && record_next(&cursor)) {
 		lacked = dialect_lacks(replica->greeting.dialect, cursor.argv, cursor.record.argc);
 		if (!lacked)
-			record_to_resp(resp, &cursor, RECORDS_FOR_REPLICA);
+			error = record_to_resp(resp, &cursor, RECORDS_FOR_REPLICA);
 	}
 	record_cursor_end(&cursor);
-	outbox_append(session_outbox(replica->session), buffer_span(resp));
+	outbox_append(out, buffer_span(resp));
 	if (resp->capacity > KEPT_RESP_BYTES_MAX)
 		buffer_free(resp);
 	if (lacked)
 		refuse_command(replica, lacked);
-	return !lacked;
+	else if (error || outbox_is_spoiled(out))
+		session_drop(replica->session, "no memory for the commands that it is due");
+	return !(replica->session->flags & SESSION_CLOSING);
 }
 
 static void feed_log(struct replica *replica)

@@ -60,6 +60,7 @@ struct link {
 	_Atomic enum link_state state;
 	bool dropped;  /* what is under way is to be given up */
 	bool diverged; /* a command has failed, so the data is no longer the history's */
+	bool halted;   /* nothing more of this connection's stream counts as applied */
 	bool binary;
 	uint64_t retry_ns, pause_ns;
 	_Atomic uint64_t heard_ns, down_since_ns; /* the second is 0 if it has never been up */

@@ -7,6 +7,8 @@
 /* While more is waiting to be applied, one acknowledgement stands for this much. */
 #define ACK_BYTES (256 * KIB)
 #define STAGED_KEPT_BYTES_MAX (64 * KIB)
+/* For the EXEC that is to come. */
+#define STAGED_SPARE_BYTES 64
 #define ERROR_BYTES_MAX 256
 
 static enum resp_status malformed(struct resp_request *request, const char *reason)
@@ -38,12 +40,25 @@ static enum resp_status parse_binary(struct span input, UNUSED const struct resp
 	return record.argc <= room ? RESP_COMPLETE : RESP_NO_ROOM;
 }
 
+/* The data stays, and the link is tried again. Only half a transaction calls for a full copy. */
+static NOINLINE void starved(struct session *session, bool midway)
+{
+	struct link *link = session->replay_owner;
+
+	if (!link->halted)
+		session_drop(session, "no memory for the primary's commands");
+	link->halted = true;
+	link->diverged |= midway;
+}
+
 static void relay(struct link *link, struct span records, size_t resp_len)
 {
-	const struct session *session = link->session;
+	struct session *session = link->session;
 	struct log_entry entry = { records, resp_len, -1, (int)session->db };
 
 	link->applied_offset = journal_relay(session->worker, &entry).offset;
+	if (UNLIKELY(reserve_is_low()))
+		starved(session, false);
 }
 
 /* A transaction enters the log whole, once it has run. */
@@ -56,6 +71,16 @@ static void relay_staged(struct link *link, size_t resp_len)
 	link->staged.len = link->staged_resp_len = 0;
 	if (UNLIKELY(link->staged.capacity > STAGED_KEPT_BYTES_MAX))
 		buffer_free(&link->staged);
+}
+
+/* What has run must be relayed, and was given room beforehand. What is only queued can wait. */
+static bool has_room_to_stage(struct link *link, size_t len)
+{
+	if (!(link->session->flags & SESSION_IN_MULTI) ||
+	    (!reserve_is_low() && !buffer_try_reserve(&link->staged, len + STAGED_SPARE_BYTES)))
+		return true;
+	starved(link->session, false);
+	return false;
 }
 
 static NOINLINE size_t resp_len_of(struct span bytes)
@@ -79,7 +104,7 @@ static void applied_record(struct session *session, const struct call *call, str
 	struct link *link = session->replay_owner;
 	char opcode = bytes.data[0];
 
-	if (opcode == OPCODE_FRAME || UNLIKELY(opcode == OPCODE_LOCAL || link->diverged))
+	if (opcode == OPCODE_FRAME || UNLIKELY(opcode == OPCODE_LOCAL || link->halted))
 		return;
 	look_for_note(call);
 
@@ -90,6 +115,8 @@ static void applied_record(struct session *session, const struct call *call, str
 		relay(link, bytes, resp_len);
 		return;
 	}
+	if (!has_room_to_stage(link, bytes.len))
+		return;
 	buffer_append(&link->staged, bytes);
 	relay_staged(link, resp_len);
 }
@@ -98,9 +125,11 @@ static void applied_resp(struct session *session, const struct call *call, struc
 {
 	struct link *link = session->replay_owner;
 
-	if (UNLIKELY(link->diverged))
+	if (UNLIKELY(link->halted))
 		return;
 	look_for_note(call);
+	if (!has_room_to_stage(link, bytes.len))
+		return;
 	if (LIKELY(call->argc && bytes.data[0] == '*' &&
 		   record_resp_len(call->argv, call->argc) == bytes.len))
 		record_write(&link->staged,
@@ -128,7 +157,8 @@ static void closed(struct session *session)
 
 	note_input(link);
 	link->session = NULL;
-	link->staged.len = link->staged_resp_len = 0;
+	buffer_free(&link->staged);
+	link->staged_resp_len = 0;
 	link_schedule(link);
 	if (link->dropped || link->node->stopping)
 		return;
@@ -141,13 +171,17 @@ static void closed(struct session *session)
 
 void link_go_up(struct link *link)
 {
-	static const struct replay_ops binary = { parse_binary, applied_record, closed };
-	static const struct replay_ops resp = { NULL, applied_resp, closed };
+	static const struct replay_ops binary = { parse_binary, applied_record, closed, starved };
+	static const struct replay_ops resp = { NULL, applied_resp, closed, starved };
 	struct log_point end = log_end(journal_of(link->node)->log);
 
 	insync_synchronised(link->node);
 	if (link->end_error || link->dropped) {
 		link_fail(link, "the connection has ended");
+		return;
+	}
+	if (reserve_is_low()) {
+		link_fail(link, "there is no memory for its commands");
 		return;
 	}
 
@@ -163,7 +197,7 @@ void link_go_up(struct link *link)
 	link->session = session;
 	link->counted_bytes = session->received_bytes;
 	link->applied_offset = link->acked_offset = end.offset;
-	link->has_applied = false;
+	link->has_applied = link->halted = false;
 	link->ack_wanted = true;
 	link->state = LINK_UP;
 	link_acknowledge(link);
@@ -216,7 +250,7 @@ static NOINLINE void report_failure(struct call *call)
 	size_t len = MIN(outbox_end(call->out) - call->reply_start, ERROR_BYTES_MAX);
 	char error[ERROR_BYTES_MAX + 1] = "";
 
-	if (call->session != state->link.session)
+	if (call->session != state->link.session || state->link.halted)
 		return;
 	outbox_copy(call->out, call->reply_start, len, error);
 	error[strcspn(error, server_of(call->node)->hide_user_data ? " \r" : "\r")] = '\0';
@@ -227,7 +261,7 @@ static NOINLINE void report_failure(struct call *call)
 		panic("a command from the primary has failed, and propagation-error-behavior says "
 		      "so");
 	if (state->settings.error_behavior == ON_ERROR_RESYNC) {
-		state->link.diverged = true;
+		state->link.diverged = state->link.halted = true;
 		session_abort(call->session);
 	}
 }

@@ -7,14 +7,17 @@
 
 #define MARK_PREFIX "$EOF:"
 
-/* The new data is taken to be as large as the old. */
-static bool has_room_for_both(const struct node *node)
+/* The new data is taken to be as large as the old, unless the last copy has shown otherwise. */
+static bool has_room_for_both(const struct link *link)
 {
+	const struct node *node = link->node;
 	const struct eviction *eviction = node->state[FEATURE_EVICTION];
 	size_t used = eviction_counted_bytes(node);
 	size_t data = used - MIN(used, node->identity.startup_bytes);
 	struct sysinfo system;
 
+	if (link->copy.result == -ENOMEM)
+		return false;
 	sysinfo(&system);
 	return used + data <= (eviction->limit_bytes ? (size_t)eviction->limit_bytes
 						     : system.totalram * system.mem_unit / 4 * 3);
@@ -43,7 +46,7 @@ void copy_prepare(struct link *link, struct call *call)
 	link->copy.read_bytes = 0;
 	link->copy.total_bytes = -1;
 	logger_print(LOGGER_NOTICE, "Receiving a full copy from the primary");
-	if (has_room_for_both(node) || !may_discard(link))
+	if (has_room_for_both(link) || !may_discard(link))
 		return;
 	logger_print(LOGGER_NOTICE, "Discarding the old data first: there is no room for both");
 	call_flush(call, -1, false);

@@ -55,6 +55,8 @@ static int write_bytes(struct image_save *save, struct span bytes)
 	struct transfer *transfer = transfer_of(save);
 	uint64_t start = log_end(transfer->bytes).position;
 
+	if (transfer->held_whole && !(reserve_lets_grow(start) && reserve_has_room(bytes.len)))
+		return -ENOMEM;
 	log_append(transfer->bytes, &(struct log_entry){ bytes, 0, -1, -1 });
 	log_wake(transfer->bytes);
 	for (;;) {

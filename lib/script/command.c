@@ -1,11 +1,11 @@
 #include "script/command.h"
 
 #include "commands/acl/acl.h"
-#include "commands/room.h"
 #include "dispatch/rename.h"
 #include "script/convert.h"
 
 #define COMMANDS_PER_CHECK 16
+#define ROOM_CHECK_BYTES MIB
 #define KEPT_REPLY_BYTES_MAX (64 * KIB)
 /* No client sees it: the dispatcher runs the request again. */
 #define REASON_RESTART "ERR The script lost a lock"
@@ -77,21 +77,29 @@ static bool needs_memory(const struct run *run, const struct command *command)
 	       !(run->call->flags & CALL_REPLAY) && !has_written(run);
 }
 
-/* As for a request, whose arguments may be copied into the keyspace and the log. */
-static bool has_room(struct call *inner)
+/* The log takes a script's writes together, so with a log they count as one request. */
+static bool has_room(struct run *run, struct call *inner)
 {
 	size_t bytes = 0;
 
-	if (!(inner->command->flags & (CMD_DENY_OOM | CMD_MAY_REPLICATE)))
+	if (!has_effects(inner->command))
 		return true;
 	for (uint32_t i = 0; i < inner->argc; i++)
-		bytes += inner->argv[i].len;
-	return room_remains(inner) &&
-	       (LIKELY(bytes <= RESERVE_COVERED_BYTES) || room_check(inner, 2 * bytes));
+		bytes += inner->argv[i].len + ENCODE_HEADER_MAX_BYTES;
+	if (!room_remains(inner))
+		return false;
+	if (!call_wants_effects(inner))
+		return room_check_arguments(inner, bytes);
+	bytes += run->written_bytes;
+	if (UNLIKELY(bytes / ROOM_CHECK_BYTES != run->written_bytes / ROOM_CHECK_BYTES) &&
+	    !room_check_arguments(inner, bytes))
+		return false;
+	run->written_bytes = bytes;
+	return true;
 }
 
 /* Replies with an error if the script may not run the command. */
-static bool admit(const struct run *run, struct call *inner)
+static bool admit(struct run *run, struct call *inner)
 {
 	const struct command *command = inner->command;
 
@@ -112,7 +120,7 @@ static bool admit(const struct run *run, struct call *inner)
 		 call_admit(inner, FEATURE_INSYNC) == VERDICT_GO &&
 		 (!needs_memory(run, command) ||
 		  call_admit(inner, FEATURE_EVICTION) == VERDICT_GO) &&
-		 has_room(inner))
+		 has_room(run, inner))
 		return true;
 	call_count_rejection(inner);
 	return false;

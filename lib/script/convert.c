@@ -216,18 +216,15 @@ static void reply_with_map_or_set(struct replier *replier, int index, bool map, 
 
 static void reply_with_big_number(struct replier *replier, struct span text)
 {
-	struct buffer *digits = &replier->run->vm->scratch;
+	struct outbox *out = replier->call->out;
 
 	if (replier->call->protocol != 2) {
-		encode_line(replier->call->out, '(', text);
+		encode_line(out, '(', text);
 		return;
 	}
-	digits->len = 0;
-	buffer_append(digits, text);
-	for (size_t i = 0; i < digits->len; i++)
-		if (digits->data[i] == '\r' || digits->data[i] == '\n')
-			digits->data[i] = ' ';
-	reply_bulk(replier->call, buffer_span(digits));
+	encode_header(out, '$', text.len);
+	encode_unbroken(out, text);
+	outbox_append(out, SPAN("\r\n"));
 }
 
 static bool reply_with_verbatim(struct replier *replier, int index)
@@ -326,7 +323,7 @@ static void reply_with(struct replier *replier, int index, int depth)
 	default:
 		reply_null(call);
 	}
-	if (UNLIKELY(outbox_end(call->out) > replier->end_max ||
+	if (UNLIKELY(outbox_end(call->out) > replier->end_max || outbox_is_spoiled(call->out) ||
 		     (++replier->values % VALUES_PER_CHECK == 0 && !run_continues(replier->run))))
 		replier->abandoned = true;
 }
@@ -339,10 +336,12 @@ void convert_to_reply(struct run *run)
 
 	reply_with(&replier, lua_gettop(replier.lua), 0);
 	if (UNLIKELY(replier.abandoned)) {
+		const char *cause =
+			outbox_is_spoiled(call->out)
+				? "OOM There is no memory for the script's reply"
+				: "ERR The script's reply is larger than script-memory-limit";
+
 		outbox_rewind(call->out, start);
-		reply_error(call, "%s",
-			    run->stop_reason
-				    ? run->stop_reason
-				    : "ERR The script's reply is larger than script-memory-limit");
+		reply_error(call, "%s", run->stop_reason ? run->stop_reason : cause);
 	}
 }

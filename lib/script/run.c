@@ -157,6 +157,14 @@ int run_protected(struct run *run, int argument_count)
 	return status;
 }
 
+/* It is cut short if there is no memory for this copy, its growth and the reply. */
+static void append_message(struct buffer *text, const char *message)
+{
+	size_t len = strlen(message);
+
+	buffer_append(text, (struct span){ message, reserve_has_room(4 * len) ? len : KIB });
+}
+
 void run_describe_error(const struct run *run, int status, struct buffer *text)
 {
 	lua_State *lua = run->vm->lua;
@@ -170,17 +178,16 @@ void run_describe_error(const struct run *run, int status, struct buffer *text)
 			SPAN("ERR The script needs more memory than script-memory-limit allows"));
 	} else if (lua_istable(lua, error)) {
 		push_raw_field(lua, error, "err");
-		buffer_append(text, span_of(lua_isstring(lua, -1) ? lua_tostring(lua, -1)
-								  : "ERR unknown error"));
+		append_message(text,
+			       lua_isstring(lua, -1) ? lua_tostring(lua, -1) : "ERR unknown error");
 		lua_pop(lua, 1);
 	} else {
 		const char *word = lua_toboolean(lua, error) ? "true" : "false";
 
 		buffer_append(text, SPAN("ERR "));
-		buffer_append(text,
-			      span_of(lua_isstring(lua, error)	  ? lua_tostring(lua, error)
-				      : lua_isboolean(lua, error) ? word
-								  : luaL_typename(lua, error)));
+		append_message(text, lua_isstring(lua, error)	 ? lua_tostring(lua, error)
+				     : lua_isboolean(lua, error) ? word
+								 : luaL_typename(lua, error));
 	}
 }
 

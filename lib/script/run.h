@@ -37,6 +37,7 @@ struct run {
 	bool has_slot; /* in a cluster, once it has named a key */
 	unsigned slot;
 	size_t bytes_max;
+	size_t written_bytes; /* of its writes' arguments, while there is a log */
 	uint64_t start_ticks;
 	bool committed; /* it can no longer be run again */
 	/* Once set, every way of catching an error raises this one again. */

@@ -219,9 +219,7 @@ int sentinel_start(struct node *node, const struct sentinel_host *host, struct b
 	FOR_EACH_GROUP(group, agent)
 		event_monitor(group);
 	sentinel_of(node)->agent = agent;
-	if (pthread_create(&agent->thread, NULL, run, agent))
-		panic("cannot start the agent's thread");
-	pthread_setname_np(agent->thread, "shrike-agent");
+	agent->thread = thread_start("shrike-agent", run, agent);
 	return 0;
 }
 

@@ -36,7 +36,8 @@ static size_t allowance(const struct client *client, size_t bytes)
 
 static bool is_overflowing(const struct client *client)
 {
-	return outbox_len(&client->stream->out) > allowance(client, UNSENT_BYTES_MAX);
+	return outbox_len(&client->stream->out) > allowance(client, UNSENT_BYTES_MAX) ||
+	       outbox_is_spoiled(&client->stream->out);
 }
 
 void client_close(struct client *client)

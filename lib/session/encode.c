@@ -1,5 +1,7 @@
 #include "session/encode.h"
 
+#define LINE_PIECE_BYTES KIB
+
 void encode_bulk_across(struct outbox *out, struct span bytes)
 {
 	encode_header(out, '$', bytes.len);
@@ -14,14 +16,24 @@ void encode_blob(struct outbox *out, struct blob *blob, struct span part)
 	outbox_append(out, SPAN("\r\n"));
 }
 
+void encode_unbroken(struct outbox *out, struct span text)
+{
+	while (text.len) {
+		size_t count = MIN(text.len, LINE_PIECE_BYTES);
+		char *at = outbox_reserve(out, count);
+
+		for (size_t i = 0; i < count; i++)
+			*at++ = text.data[i] == '\r' || text.data[i] == '\n' ? ' ' : text.data[i];
+		out->cursor = at;
+		text = span_skip(text, count);
+	}
+}
+
 void encode_line(struct outbox *out, char type, struct span text)
 {
-	char *at = outbox_reserve(out, text.len + 3);
-
-	*at++ = type;
-	for (size_t i = 0; i < text.len; i++)
-		*at++ = text.data[i] == '\r' || text.data[i] == '\n' ? ' ' : text.data[i];
-	out->cursor = encode_crlf(at);
+	outbox_append(out, (struct span){ &type, 1 });
+	encode_unbroken(out, text);
+	outbox_append(out, SPAN("\r\n"));
 }
 
 void encode_double(struct outbox *out, unsigned protocol, double value)

@@ -46,7 +46,9 @@ static inline void encode_bulk(struct outbox *out, struct span bytes)
 
 /* `part` lies within `blob`, and is not copied if it is long. */
 void encode_blob(struct outbox *out, struct blob *blob, struct span part);
-/* A status ('+'), error ('-') or other one-line type. CR and LF in the text become spaces. */
+/* Bare text, with spaces for CR and LF. */
+void encode_unbroken(struct outbox *out, struct span text);
+/* A status ('+'), error ('-') or other one-line type, of that. */
 void encode_line(struct outbox *out, char type, struct span text);
 void encode_double(struct outbox *out, unsigned protocol, double value);
 /* `format` is three letters, such as "txt". */

@@ -70,7 +70,7 @@ struct stream {
 /* Lets the driver send the outbox up to `position`. */
 static inline void stream_send_until(struct stream *stream, uint64_t position)
 {
-	if (position > stream->sendable) {
+	if (position > stream->sendable && !outbox_is_spoiled(&stream->out)) {
 		stream->sendable = position;
 		stream->ops->send(stream);
 	}

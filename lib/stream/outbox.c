@@ -1,5 +1,7 @@
 #include "stream/outbox.h"
 
+#include "base/reserve.h"
+
 /* Chunks double between these sizes, so that a quiet connection holds little. */
 #define CHUNK_MIN_BYTES 512
 #define CHUNK_MAX_BYTES (32 * KIB)
@@ -41,6 +43,7 @@ static struct outbox_chunk *add_chunk(struct outbox *out, size_t capacity)
 					.data = chunk->own,
 					.capacity = capacity };
 	if (out->last) {
+		chunk->spoiled_at = out->last->spoiled_at;
 		out->last->len = chunk_len(out, out->last);
 		out->last->next = chunk;
 	} else {
@@ -64,8 +67,33 @@ void outbox_trim(struct outbox *out)
 		outbox_free(out);
 }
 
+/* Adds the chunk that takes all that follows, each time from its top. */
+static void spoil(struct outbox *out, size_t count)
+{
+	struct outbox_chunk *chunk = add_chunk(out, MAX(count, CHUNK_MAX_BYTES));
+
+	if (!chunk->spoiled_at)
+		chunk->spoiled_at = MAX(chunk->position, 1);
+}
+
+static bool is_spoiled_before(const struct outbox *out, uint64_t position)
+{
+	return outbox_is_spoiled(out) && out->last->spoiled_at < position;
+}
+
 void outbox_grow(struct outbox *out, size_t count)
 {
+	if (outbox_is_spoiled(out) && count <= out->last->capacity) {
+		out->last->position = outbox_end(out);
+		set_last(out, out->last, 0);
+		return;
+	}
+	/* What makes it long may be one blob, which takes no memory of its own. */
+	if (out->last && !out->last->blob && !reserve_lets_grow(outbox_len(out))) {
+		spoil(out, count);
+		return;
+	}
+
 	size_t header = sizeof(struct outbox_chunk);
 	size_t doubled = out->last ? 2 * (header + out->last->capacity) : 0;
 	size_t size = MIN(MAX(doubled, CHUNK_MIN_BYTES), CHUNK_MAX_BYTES);
@@ -110,6 +138,11 @@ static struct span chunk_from(const struct outbox *out, const struct outbox_chun
 
 void outbox_move(struct outbox *out, struct outbox *from)
 {
+	if (outbox_is_spoiled(from)) {
+		outbox_free(from);
+		spoil(out, 0);
+		return;
+	}
 	for (struct outbox_chunk *chunk = from->first; chunk; chunk = chunk->next) {
 		struct span part = chunk_from(from, chunk, MAX(from->consumed, chunk->position));
 
@@ -134,7 +167,7 @@ static struct outbox_chunk *seek(const struct outbox *out, uint64_t position)
 
 void outbox_rewind(struct outbox *out, uint64_t position)
 {
-	if (position == outbox_end(out))
+	if (position == outbox_end(out) || is_spoiled_before(out, position + 1))
 		return;
 
 	struct outbox_chunk *chunk = seek(out, position);
@@ -162,6 +195,8 @@ void outbox_fill_gap(struct outbox *out, struct outbox_gap gap, struct span byte
 	size_t growth = bytes.len - 1;
 
 	ASSERT(growth < OUTBOX_INSERT_MAX_BYTES);
+	if (UNLIKELY(gap.chunk->spoiled_at))
+		return;
 	memmove(at + bytes.len, at + 1, chunk_len(out, gap.chunk) - gap.offset - 1);
 	span_copy(at, bytes);
 	if (gap.chunk == out->last) {
@@ -188,6 +223,10 @@ static struct span read_piece(struct outbox *out, uint64_t position, size_t len)
 
 void outbox_copy(struct outbox *out, uint64_t position, size_t len, void *to)
 {
+	if (is_spoiled_before(out, position + len)) {
+		memset(to, '?', len);
+		return;
+	}
 	for (size_t done = 0; done < len;) {
 		struct span piece = read_piece(out, position + done, len - done);
 

@@ -2,6 +2,9 @@
  * Bytes on their way out, as a chain of heap chunks. The writer appends at the back. The driver
  * reads from the front, and consumes bytes once it will never send them again. Positions count
  * every byte ever appended. A zeroed struct is an empty outbox. One thread at a time.
+ *
+ * A long outbox that finds no memory is spoiled: what follows is counted, but not kept. Its owner
+ * must rewind it to before that, or give it up. No driver is given those bytes.
  */
 #pragma once
 
@@ -17,9 +20,10 @@ struct outbox_chunk {
 	struct outbox_chunk *next;
 	uint64_t position; /* of data[0] */
 	char *data;
-	size_t len;	   /* the last chunk's is out of date: it ends at the cursor */
-	size_t capacity;   /* of `own` */
-	struct blob *blob; /* holds `data` when it is not `own` */
+	size_t len;	     /* the last chunk's is out of date: it ends at the cursor */
+	size_t capacity;     /* of `own` */
+	struct blob *blob;   /* holds `data` when it is not `own` */
+	uint64_t spoiled_at; /* 0, or where that happened, at or before this chunk */
 	char own[];
 };
 
@@ -40,6 +44,11 @@ static inline uint64_t outbox_end(const struct outbox *out)
 static inline size_t outbox_len(const struct outbox *out)
 {
 	return outbox_end(out) - out->consumed;
+}
+
+static inline bool outbox_is_spoiled(const struct outbox *out)
+{
+	return out->last && UNLIKELY(out->last->spoiled_at);
 }
 
 void outbox_free(struct outbox *out);
@@ -92,6 +101,7 @@ void outbox_fill_gap(struct outbox *out, struct outbox_gap gap, struct span byte
 
 /* Reading. The range lies between `consumed` and outbox_end(). */
 
+/* A range that reaches into the spoiled part is copied as question marks. */
 void outbox_copy(struct outbox *out, uint64_t position, size_t len, void *to);
 /* Points up to `most` vectors at the range, and returns how many it used. */
 size_t outbox_gather(struct outbox *out, uint64_t position, size_t len, struct iovec *vectors,

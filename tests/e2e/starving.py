@@ -16,7 +16,11 @@ def cap_memory(node, more_bytes):
     """The kernel refuses the node more than this much further address space."""
     status = pathlib.Path(f"/proc/{node.process.pid}/status").read_text()
     limit = int(re.search(r"VmSize:\s+(\d+) kB", status)[1]) * 1024 + more_bytes
-    resource.prlimit(node.process.pid, resource.RLIMIT_AS, (limit, limit))
+    resource.prlimit(node.process.pid, resource.RLIMIT_AS, (limit, resource.RLIM_INFINITY))
+
+
+def lift_cap(node):
+    resource.prlimit(node.process.pid, resource.RLIMIT_AS, (resource.RLIM_INFINITY,) * 2)
 
 
 def cpu_seconds(node):

@@ -114,6 +114,16 @@ def test_the_older_single_file_becomes_the_base(start_node, preamble):
     assert not (node.directory / "appendonly.aof").exists()
 
 
+@pytest.mark.parametrize("time_ms", [0, -1])
+def test_a_replayed_expiry_of_zero_or_less_is_in_the_past(start_node, time_ms):
+    node = start_node(**ON)
+    node.stop()
+    (node.directory / FIRST_INCREMENT).write_bytes(
+        text_of("MSET gone 1 kept 1", f"PEXPIREAT gone {time_ms}"))
+    node.start()
+    assert node.client()("MGET gone kept") == [None, b"1"]
+
+
 def test_a_tail_cut_at_any_byte_loads_whole_transactions(start_node):
     node = start_node(**ALWAYS)
     client, path = node.client(), node.directory / FIRST_INCREMENT

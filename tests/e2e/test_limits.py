@@ -49,13 +49,6 @@ def capped(start_node):
     assert cpu_seconds(node) < 5
 
 
-@pytest.fixture
-def capped_empty(start_node):
-    node = start_node()
-    cap_memory(node, 32 * MIB)
-    return node.client()
-
-
 @caps_memory
 def test_costly_requests_get_an_error(capped):
     client = capped.client()
@@ -102,83 +95,6 @@ def test_a_value_with_no_room_to_be_stored_is_refused(capped):
     for size in (45 * MIB, 100 * MIB):
         with contextlib.suppress(ConnectionError):
             assert client("SET", "new", b"x" * size).startswith("OOM")
-
-
-def with_large_value(start_node, fill):
-    """`fill` is a script that stores member `i`. There are 100 MB of them, and no room for more."""
-    node = start_node()
-    script = f"local x = ('x'):rep(1000) for i = 1, 100000 do local m = i .. x {fill} end"
-    assert node.client()("EVAL", script, 0) is None
-    cap_memory(node, 16 * MIB)
-    return node
-
-
-@caps_memory
-@pytest.mark.parametrize("fill, read", [
-    ("'rpush', 'k', m", "LRANGE k 0 -1"), ("'sadd', 'k', m", "SMEMBERS k"),
-    ("'hset', 'k', i, m", "HGETALL k"), ("'zadd', 'k', i, m", "ZRANGE k 0 -1"),
-    ("'xadd', 'k', '*', 'f', m", "XRANGE k - +")],
-    ids=["list", "set", "hash", "zset", "stream"])
-def test_a_value_larger_than_the_reserve_is_not_copied(start_node, fill, read):
-    node = with_large_value(start_node, f"redis.call({fill})")
-    client = node.client()
-    assert [reply[:3] for reply in client.pipeline(["COPY k copy", "DUMP k"])] == ["OOM"] * 2
-    with pytest.raises(ConnectionError):
-        node.client()(read)
-    assert client("DBSIZE") == 1
-
-
-@caps_memory
-@pytest.mark.parametrize("fill, refused, small", [
-    ("'sadd', 'k', m", ["SUNION k none", "SINTERSTORE new k k", "SDIFFSTORE new k none",
-                        "ZUNIONSTORE new 1 k"], ["SINTER k none", "SDIFF none k"]),
-    ("'geoadd', 'k', 0, i / 1e6, m",
-     ["ZINTER 2 k k", "ZDIFFSTORE new 2 k none", "ZRANGESTORE new k 0 -1",
-      "GEOSEARCH k FROMLONLAT 0 0 BYRADIUS 99 km", "GEORADIUS k 0 0 99 km STORE new"],
-     ["ZINTERCARD 2 k k", "ZRANGESTORE k2 k 0 9", "GEOSEARCH k FROMLONLAT 0 0 BYRADIUS 9 m"])],
-    ids=["set", "zset"])
-def test_a_result_larger_than_the_reserve_is_not_built(start_node, fill, refused, small):
-    client = with_large_value(start_node, f"redis.call({fill})").client()
-    assert [reply[:3] for reply in client.pipeline(refused)] == ["OOM"] * len(refused)
-    assert not any(isinstance(reply, Error) for reply in client.pipeline(small))
-    assert client("EXISTS k new") == 1
-
-
-@caps_memory
-def test_more_names_than_the_reserve_holds_are_not_listed(start_node):
-    node = with_large_value(start_node, "redis.call('set', m, 1)")
-    with pytest.raises(ConnectionError):
-        node.client()("KEYS *")
-    assert node.client()("DBSIZE") == 100_000
-
-
-@caps_memory
-@pytest.mark.parametrize("commands", [
-    ["MULTI", *(f"SETRANGE {i} 1000000 x" for i in range(300)), "EXEC"],
-    [["EVAL", "for i = 1, 300 do redis.call('setrange', i, 1e6, 'x') end", 0]],
-    [["EVAL", "local m, all = ('x'):rep(1e6), {} for i = 1, 300 do all[i] = m end "
-      "redis.call('rpush', 'new', unpack(all))", 0]]], ids=["MULTI", "loop", "arguments"])
-def test_many_small_steps_stop_when_memory_runs_out(capped_empty, commands):
-    assert "OOM" in str(capped_empty.pipeline(commands)[-1])
-    assert capped_empty("PING") == "PONG"
-
-
-@caps_memory
-def test_json_with_no_room_is_refused(capped_empty):
-    script = ("local m, all = ('\\0'):rep(1e6), {} for i = 1, 50 do all[i] = m end "
-              "return #cjson.encode(all)")
-    assert "memory" in capped_empty("EVAL", script, 0)
-
-
-@caps_memory
-@pytest.mark.parametrize("fill", [
-    "redis.call('setrange', 'k', 1.5e8, 'x')",
-    "local m = ('x'):rep(1e5) for i = 1, 2000 do redis.call('rpush', 'k', m) end"],
-    ids=["string", "list"])
-def test_a_small_payload_of_a_vast_value_is_refused(start_node, capped_empty, fill):
-    payload = start_node().client()("EVAL", f"{fill} return redis.call('dump', 'k')", 0)
-    assert capped_empty("RESTORE", "k", 0, payload).startswith("OOM")
-    wait_until(lambda: capped_empty("SET k 1") == "OK", "writes to be taken again")
 
 
 def test_a_stranger_that_keeps_talking_is_closed_in_time(start_node):

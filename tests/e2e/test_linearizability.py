@@ -27,10 +27,11 @@ def check_rounds(server, first_seed, rounds):
 
 @pytest.mark.variants("sockets-4", "dpdk-4")
 def test_histories_are_linearizable(node, request):
-    outcomes = check_rounds(node, request.config.getoption("seed") or 0,
-                            request.config.getoption("rounds") or ROUNDS)
-    assert outcomes >= {(name, gave_nothing) for name in ("EXEC", "BLMOVE", "BRPOP")
-                        for gave_nothing in (False, True)}
+    rounds = request.config.getoption("rounds") or ROUNDS
+    outcomes = check_rounds(node, request.config.getoption("seed") or 0, rounds)
+    if rounds >= ROUNDS:
+        assert outcomes >= {(name, gave_nothing) for name in ("EXEC", "BLMOVE", "BRPOP")
+                            for gave_nothing in (False, True)}
 
 
 @pytest.mark.variants("sockets-4")

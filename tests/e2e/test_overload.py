@@ -36,7 +36,7 @@ def fill(client, prefix, size):
     raise AssertionError("memory never ran out")
 
 
-@pytest.mark.variants("sockets-1", "sockets-4")
+@pytest.mark.variants("sockets-1", "sockets-4", "dpdk-4")
 @caps_memory
 def test_memory_runs_out_and_returns_for_each_size_of_value(start_node, variant):
     node = start_node(variant)
@@ -55,7 +55,7 @@ def test_memory_runs_out_and_returns_for_each_size_of_value(start_node, variant)
     node.await_log("no more memory to give")
 
 
-@pytest.mark.variants("sockets-1", "sockets-4")
+@pytest.mark.variants("sockets-1", "sockets-4", "dpdk-4")
 @caps_memory
 def test_clients_that_never_read_are_closed_when_memory_runs_out(start_node, variant):
     node = start_node(variant)

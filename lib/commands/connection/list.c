@@ -200,6 +200,7 @@ static void append_line(struct session *session, void *text)
 
 static void list_by_id(struct call *call, struct buffer *text)
 {
+	size_t capacity = 0;
 	int64_t id;
 
 	for (uint32_t i = 3; i < call->argc; i++) {
@@ -210,6 +211,10 @@ static void list_by_id(struct call *call, struct buffer *text)
 
 		if (session)
 			append_line(session, text);
+		/* One id may be repeated any number of times. */
+		if (text->capacity != capacity && !room_check(call, 2 * text->capacity))
+			return;
+		capacity = text->capacity;
 	}
 }
 

@@ -1,5 +1,4 @@
 /* When to evict, and when to refuse a command instead. */
-#include "base/reserve.h"
 #include "commands/commands.h"
 #include "commands/eviction/eviction.h"
 #include "commands/latency/latency.h"
@@ -120,7 +119,7 @@ static NOINLINE enum verdict admit_while_short(struct call *call)
 		return VERDICT_HANDLED;
 	if (!needs_room(call))
 		return VERDICT_GO;
-	reply_error(call, ERROR_NO_MEMORY);
+	room_refuse(call);
 	return VERDICT_REFUSED;
 }
 

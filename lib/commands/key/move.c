@@ -1,6 +1,5 @@
 /* Giving a value another name or another database. */
 #include "commands/key/key.h"
-#include "commands/room.h"
 
 #define ERROR_SAME_KEY "ERR source and destination objects are the same"
 

@@ -2,6 +2,8 @@
 
 #include "commands/key/scan.h"
 
+/* For each thing that a step finds, in an array that grows. */
+#define GATHERED_BYTES 48
 #define DEFAULT_COUNT 10
 
 /* As lenient as Redis, which allows leading spaces, a plus sign, leading zeroes and "-0". */
@@ -34,7 +36,11 @@ static void read_count(struct call *call, uint32_t index, struct scan_options *o
 		return;
 	if (count < 1)
 		reply_error(call, ERROR_SYNTAX);
-	options->count = count;
+	else if (LIKELY((size_t)count <= RESERVE_COVERED_BYTES / GATHERED_BYTES))
+		options->count = count;
+	else /* There are fewer things than bytes. */
+		options->count =
+			room_count(call, MIN((size_t)count, mem_used() / 4), GATHERED_BYTES);
 }
 
 bool scan_check_pattern(struct call *call, uint32_t index)

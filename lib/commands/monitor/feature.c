@@ -12,6 +12,7 @@
 
 /* Lines being gathered on one lcore, or on their way to one. Past this its monitors are closed. */
 #define BACKLOG_BYTES_MAX (64 * MIB)
+#define LINE_HEAD_BYTES_MAX 256
 #define KEPT_BYTES_MAX (64 * KIB)
 
 struct monitor {
@@ -60,10 +61,7 @@ static void deliver(struct worker *worker, struct mail *mail)
 			outbox_append(session_outbox(sessions[i]), blob_span(lines));
 			session_wrote(sessions[i]);
 		} else {
-			logger_print(LOGGER_WARNING,
-				     "Closing client id=%" PRIu64 ": MONITOR fell too far behind",
-				     sessions[i]->id);
-			session_abort(sessions[i]);
+			session_drop(sessions[i], "MONITOR fell too far behind");
 		}
 	}
 	if (lines) {
@@ -104,6 +102,15 @@ static void append_origin(const struct call *call, struct buffer *out)
 		buffer_printf(out, "%s", address_format(&stream->peer, text));
 }
 
+/* A quoted byte may take four, and the buffer grows by half while its old bytes are held. */
+static bool has_room(const struct buffer *lines, struct span argument)
+{
+	size_t most = lines->len + 4 * argument.len + LINE_HEAD_BYTES_MAX;
+
+	return lines->len + argument.len <= BACKLOG_BYTES_MAX &&
+	       (most <= lines->capacity || reserve_has_room(3 * most));
+}
+
 static void add_line(const struct call *call)
 {
 	struct draft *draft = draft_of(call);
@@ -118,7 +125,7 @@ static void add_line(const struct call *call)
 	for (uint32_t i = 0; i < call->argc; i++) {
 		struct span argument = acl_shown_argument(call, i);
 
-		draft->overflowed = draft->lines.len + argument.len > BACKLOG_BYTES_MAX;
+		draft->overflowed = !has_room(&draft->lines, argument);
 		if (draft->overflowed)
 			return;
 		buffer_append(&draft->lines, SPAN(" "));
@@ -131,7 +138,9 @@ static void send_draft(const struct call *call)
 {
 	const struct monitor *monitor = call_state(call, FEATURE_MONITOR);
 	struct draft *draft = draft_of(call);
-	struct blob *lines = draft->overflowed ? NULL : blob_from(buffer_span(&draft->lines));
+	struct blob *lines = draft->overflowed || !reserve_has_room(draft->lines.len)
+				     ? NULL
+				     : blob_from(buffer_span(&draft->lines));
 
 	FOR_EACH_BIT(lcore, monitor->lcores)
 		post(call->node->workers[lcore], lines);

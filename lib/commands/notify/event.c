@@ -3,6 +3,8 @@
 #include "commands/pubsub/pubsub.h"
 
 #define KEPT_BUFFER_BYTES_MAX (16 * KIB)
+/* In the buffers, and in a message for each kind of channel. */
+#define NAME_COPIES_MAX 10
 
 #define PARTS(...) \
 	(const struct span[]){ __VA_ARGS__ }, COUNT_OF(((const struct span[]){ __VA_ARGS__ }))
@@ -113,6 +115,11 @@ void notify_on_event(struct call *call, const struct key *key, enum event_class 
 
 	if (!flags)
 		return;
+	if (!reserve_has_room(NAME_COPIES_MAX * (key->name.len + state->subkeys.len))) {
+		logger_print(LOGGER_WARNING, "No memory to announce an event of so long a name");
+		state->subkeys.len = 0;
+		return;
+	}
 
 	struct span event = span_of(name);
 

@@ -329,11 +329,14 @@ static void compute(struct operation *operation, operator_fn *combine)
 }
 
 /* The sets are in `set_count` arguments from `first` on. */
-static void run(struct operation operation, uint32_t first, operator_fn *combine)
+static void run(struct operation operation, uint32_t first, enum combination combination)
 {
+	static operator_fn *const operators[] = {
+		[UNION] = unite, [INTERSECTION] = intersect, [DIFFERENCE] = subtract
+	};
 	struct members on_stack[SOURCES_ON_STACK];
 	struct call *call = operation.call;
-	size_t room = 0;
+	struct room_tally room = { combination, operation.set_count };
 
 	ASSERT(operation.set_count > 0);
 	operation.sets = operation.set_count > SOURCES_ON_STACK
@@ -344,36 +347,29 @@ static void run(struct operation operation, uint32_t first, operator_fn *combine
 			call_failed(call) ? NULL : call_read(call, first + i, TYPE_SET);
 
 		operation.sets[i] = members_of(entry);
-
-		size_t bytes =
-			room_for_members(entry, operation.sets[i].count, operation.sets[i].count);
-
-		if (combine == intersect)
-			room = i ? MIN(room, bytes) : bytes;
-		else if (combine == unite || i == 0 || operation.set_count > SEARCHED_SETS_MAX)
-			room += bytes;
+		room_tally_input(&room, entry, operation.sets[i].count);
 	}
 	if (!call_failed(call) &&
-	    (operation.output == OUTPUT_COUNT || room_check_result(call, room)))
-		compute(&operation, combine);
+	    (operation.output == OUTPUT_COUNT || room_check_result(call, room.bytes)))
+		compute(&operation, operators[combination]);
 	if (operation.sets != on_stack)
 		mem_free(operation.sets);
 }
 
-#define DEFINE_HANDLER(name, combine, to, first)                                     \
+#define DEFINE_HANDLER(name, combination, to, first)                                 \
 	static void name(struct call *call)                                          \
 	{                                                                            \
 		run((struct operation){ call, to, .set_count = call->argc - (first), \
 					.limit = SIZE_MAX },                         \
-		    first, combine);                                                 \
+		    first, combination);                                             \
 	}
 
-DEFINE_HANDLER(reply_intersection, intersect, OUTPUT_REPLY, 1)
-DEFINE_HANDLER(reply_union, unite, OUTPUT_REPLY, 1)
-DEFINE_HANDLER(reply_difference, subtract, OUTPUT_REPLY, 1)
-DEFINE_HANDLER(store_intersection, intersect, OUTPUT_STORE, 2)
-DEFINE_HANDLER(store_union, unite, OUTPUT_STORE, 2)
-DEFINE_HANDLER(store_difference, subtract, OUTPUT_STORE, 2)
+DEFINE_HANDLER(reply_intersection, INTERSECTION, OUTPUT_REPLY, 1)
+DEFINE_HANDLER(reply_union, UNION, OUTPUT_REPLY, 1)
+DEFINE_HANDLER(reply_difference, DIFFERENCE, OUTPUT_REPLY, 1)
+DEFINE_HANDLER(store_intersection, INTERSECTION, OUTPUT_STORE, 2)
+DEFINE_HANDLER(store_union, UNION, OUTPUT_STORE, 2)
+DEFINE_HANDLER(store_difference, DIFFERENCE, OUTPUT_STORE, 2)
 
 static void count_intersection(struct call *call)
 {
@@ -396,7 +392,7 @@ static void count_intersection(struct call *call)
 	if (!call_failed(call))
 		run((struct operation){ call, OUTPUT_COUNT, .set_count = count,
 					.limit = limit ? (size_t)limit : SIZE_MAX },
-		    2, intersect);
+		    2, INTERSECTION);
 }
 
 #define REPLY_ROW                                                                              \

@@ -1,7 +1,6 @@
 /* SORT: lists a collection's elements, weighs and orders them, and replies or stores. */
 #include "commands/key/key.h"
 #include "commands/list/family.h"
-#include "commands/room.h"
 #include "commands/sort/order.h"
 #include "commands/sort/request.h"
 #include "types/set/set.h"
@@ -21,6 +20,7 @@ struct sorting {
 	size_t weights;		 /* how many have been found so far */
 	bool has_bad_number;
 	struct key result; /* for STORE */
+	size_t kept_bytes;
 };
 
 struct weighed {
@@ -173,9 +173,15 @@ static bool keeps_weights(const struct sort_request *request)
 	return request->alphabetic && request->by.kind == PATTERN_KEY;
 }
 
-static size_t bytes_per_element(const struct sort_request *request)
+static size_t bytes_needed(const struct sort_request *request, const struct entry *entry)
 {
-	return sizeof(struct ranked) + (keeps_weights(request) ? sizeof(struct weighed) : 0);
+	size_t each = sizeof(struct ranked) + (keeps_weights(request) ? sizeof(struct weighed) : 0);
+	size_t count = length_of(entry);
+
+	if (request->unsorted && request->count >= 0)
+		count = MIN(count, (size_t)request->count);
+	/* A pattern copies an element, and one of them may be most of the collection. */
+	return count * each + (request->opens_keys || request->gets.len ? entry_memory(entry) : 0);
 }
 
 /* Equal numbers go by their elements' text, and equal text stays as it was. */
@@ -204,13 +210,25 @@ static bool put_in_order(struct sorting *sorting)
 	return true;
 }
 
+/* Patterns may name one large value for every element, so the result has no bound. */
+static void keep(struct sorting *sorting, struct span value)
+{
+	size_t before = sorting->kept_bytes;
+
+	sorting->kept_bytes += value.len + sizeof(uint64_t);
+	if (call_failed(sorting->call) ||
+	    (sorting->kept_bytes / MIB != before / MIB &&
+	     !room_check_arguments(sorting->call, sorting->kept_bytes)))
+		return;
+	list_push(&sorting->result, LIST_RIGHT, value, list_limit(sorting->call));
+}
+
 static void output(void *context, const struct span *value)
 {
 	struct sorting *sorting = context;
 
 	if (sorting->request.store)
-		list_push(&sorting->result, LIST_RIGHT, value ? *value : SPAN(""),
-			  list_limit(sorting->call));
+		keep(sorting, value ? *value : SPAN(""));
 	else if (!value)
 		reply_null(sorting->call);
 	else if (value->len < LARGE_VALUE_BYTES || !reply_overflowed(sorting->call))
@@ -235,7 +253,7 @@ static void output_all(struct sorting *sorting)
 
 		if (!get_count)
 			output(sorting, &text);
-		else if (replying && reply_overflowed(call))
+		else if (replying ? reply_overflowed(call) : call_failed(call))
 			break;
 		for (size_t get = 0; get < get_count; get++)
 			lookups_add(&lookups, &gets[get], text);
@@ -290,8 +308,7 @@ static void run(struct sorting *sorting)
 		request->alphabetic = true;
 		request->by.kind = PATTERN_NOTHING;
 	}
-	if (entry && !request->unsorted &&
-	    !room_check(call, length_of(entry) * bytes_per_element(request)))
+	if (entry && !room_check(call, bytes_needed(request, entry)))
 		return;
 	if (entry)
 		list_items(sorting, entry);
@@ -300,8 +317,10 @@ static void run(struct sorting *sorting)
 		return;
 	}
 	output_all(sorting);
-	if (request->store)
+	if (request->store && !call_failed(call))
 		store(sorting);
+	else if (sorting->result.entry)
+		key_delete(&sorting->result);
 }
 
 static void sort(struct call *call)

@@ -2,6 +2,8 @@
 
 #include "types/hash/hash.h"
 
+#define NAMES_BYTES_MAX (64 * KIB)
+
 struct pattern pattern_parse(struct span text)
 {
 	const char *star = text.len ? memchr(text.data, '*', text.len) : NULL;
@@ -112,7 +114,7 @@ void lookups_add(struct lookups *lookups, const struct pattern *pattern, struct 
 
 	span_copy(span_copy(span_copy(name, pattern->prefix), element), pattern->suffix);
 	lookups->waiting[lookups->count++] = (struct lookup){ pattern, names->len };
-	if (lookups->count == LOOKUPS_MAX) {
+	if (lookups->count == LOOKUPS_MAX || names->len > NAMES_BYTES_MAX) {
 		flush(lookups);
 		call_keep_alive(lookups->call);
 	}

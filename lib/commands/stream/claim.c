@@ -210,6 +210,8 @@ static void claim_idle(struct call *call)
 	if (!group)
 		return;
 	claim.member = member_enter(call, &key, group, call->argv[3]);
+	scan.most = (int64_t)member_room(call, &claim.member,
+					 MIN((size_t)scan.most, group->pending.count));
 	reply_array(call, 3);
 	reply_id(call, scan_pending(call, &claim, &scan));
 	reply_found(call, &claim, &scan.idle, false);

@@ -10,10 +10,10 @@ static void deliver_history(struct call *call, const struct read *read,
 	const struct idmap *own = &member->consumer->pending;
 	struct outbox_gap gap = reply_open(call);
 	struct xstream_entry entry;
-	size_t count = 0;
+	size_t count = 0, most = member_room(call, member, MIN(read->most, own->count));
 
-	for (struct xstream_pending *pending = idmap_after(own, after);
-	     pending && count < read->most; pending = idmap_after(own, pending->id)) {
+	for (struct xstream_pending *pending = idmap_after(own, after); pending && count < most;
+	     pending = idmap_after(own, pending->id)) {
 		if (xstream_find(member->group->stream, pending->id, &entry)) {
 			reply_entry(call, entry, MEMBERS_PLAIN);
 			member_take(call, member, pending, call->now_ms, deliveries_after(pending));
@@ -43,13 +43,14 @@ static struct xstream_pending *next_idlest(struct call *call, struct xstream_gro
 }
 
 /* Claiming reorders them, so they are all chosen first. */
-static size_t choose_idle(struct call *call, const struct read *read, struct xstream_group *group,
-			  struct buffer *chosen)
+static size_t choose_idle(struct call *call, const struct read *read,
+			  const struct xstream_reader *member, struct buffer *chosen)
 {
+	struct xstream_group *group = member->group;
 	struct xstream_pending *pending = NULL;
-	size_t count = 0;
+	size_t count = 0, most = member_room(call, member, MIN(read->most, group->pending.count));
 
-	while (count < read->most && (pending = next_idlest(call, group, pending)) &&
+	while (count < most && (pending = next_idlest(call, group, pending)) &&
 	       pending_is_idle(call, pending, read->claim_idle_ms)) {
 		*(void **)buffer_extend(chosen, sizeof(void *)) = pending;
 		call_keep_alive_at(call, count++);
@@ -113,9 +114,9 @@ void read_deliver(struct call *call, struct read *read, struct source *source)
 
 	struct buffer idle = { 0 };
 	size_t claimed =
-		read->claim_idle_ms == READ_NO_CLAIM ? 0 : choose_idle(call, read, group, &idle);
+		read->claim_idle_ms == READ_NO_CLAIM ? 0 : choose_idle(call, read, &member, &idle);
 	struct xstream_iterator iterator = xstream_iterate_after(group->stream, group->last_id);
-	size_t fresh = xstream_count(iterator, read->most - claimed);
+	size_t fresh = member_room(call, &member, xstream_count(iterator, read->most - claimed));
 	struct xstream_entry entry;
 
 	if (!claimed && !fresh)

@@ -85,6 +85,18 @@ struct xstream_reader member_enter(struct call *call, struct key *key, struct xs
 /* Makes an entry the member's, with this time and count, and gives the effect. */
 void member_take(struct call *call, const struct xstream_reader *member,
 		 struct xstream_pending *pending, int64_t delivered_ms, int64_t deliveries);
+/* About the size of a pending entry, or of its effect without the names. */
+#define PENDING_BYTES 128
+
+/* How many of `count` entries there is memory to make pending, with their effects. */
+static inline size_t member_room(const struct call *call, const struct xstream_reader *member,
+				 size_t count)
+{
+	size_t names = member->key->name.len + member->group->name.len + member->consumer->name.len;
+
+	return room_count(call, count, room_copies(call) * (PENDING_BYTES + names));
+}
+
 /* Effects: an entry is now pending as it stands; the group's last id and count have changed. */
 void effect_pending(struct call *call, const struct xstream_reader *member,
 		    const struct xstream_pending *pending);

@@ -2,6 +2,8 @@
 #include "commands/pubsub/inbox.h"
 #include "commands/tracking/tracking.h"
 
+/* In the frame as it grows, and in two inboxes. */
+#define NAME_COPIES_MAX 4
 #define KEPT_FRAME_BYTES_MAX (64 * KIB)
 
 /* In both kinds of parcel, the subject is the receiver's id and the detail is the tracker's. */
@@ -69,9 +71,13 @@ void invalidate(struct call *call, const struct tracker *tracker, const struct s
 {
 	struct buffer *frame = &tracking_worker_of(call->worker)->frame;
 	uint64_t receiver_id = tracker->redirect_id ? tracker->redirect_id : tracker->id;
+	size_t bytes = 0;
 
+	for (size_t i = 0; i < count; i++)
+		bytes += names[i].len + BULK_FRAMING_BYTES_MAX;
 	frame->len = 0;
-	if (count)
+	/* With no memory to name them, all keys are invalidated. */
+	if (count && reserve_has_room(NAME_COPIES_MAX * bytes))
 		encode_names(frame, names, count);
 	inbox_send(call,
 		   &(struct parcel){

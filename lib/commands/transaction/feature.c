@@ -5,7 +5,6 @@
 #include <inttypes.h>
 
 #include "commands/commands.h"
-#include "commands/room.h"
 #include "commands/transaction/state.h"
 
 static bool in_multi(const struct call *call)
@@ -78,6 +77,9 @@ static bool has_room(struct call *call, const struct transaction *transaction)
 {
 	const struct queued *queued = STAILQ_FIRST(&transaction->commands);
 
+	if (call->session->facts.queued_writes &&
+	    !room_check_arguments(call, call->session->facts.queued_bytes))
+		return false;
 	if (!(transaction->command_flags & CMD_DENY_OOM) ||
 	    !(node_listeners(call->node, HOOKS_ADMIT) & FEATURE_BIT(FEATURE_EVICTION)))
 		return true;

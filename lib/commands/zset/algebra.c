@@ -7,12 +7,6 @@
 #include "types/set/set.h"
 #include "types/zset/finder.h"
 
-enum operation {
-	UNION,
-	INTERSECTION,
-	DIFFERENCE,
-};
-
 enum outcome {
 	REPLIED,
 	STORED,
@@ -36,7 +30,7 @@ struct operand {
 
 struct job {
 	struct call *call;
-	enum operation operation;
+	enum combination operation;
 	enum outcome outcome;
 	enum aggregate aggregate;
 	bool with_scores;
@@ -294,15 +288,11 @@ static bool read_options(struct job *job, uint32_t at)
 
 static bool has_room(const struct job *job)
 {
-	size_t room = 0;
+	struct room_tally room = { job->operation, job->input_count };
 
-	for (uint32_t i = 0; i < job->input_count && job->outcome != COUNTED; i++) {
-		const struct operand *input = &job->inputs[i];
-		size_t bytes = room_for_members(input->entry, input->length, input->length);
-
-		room = job->operation == INTERSECTION && i ? MIN(room, bytes) : room + bytes;
-	}
-	return room_check_result(job->call, room);
+	for (uint32_t i = 0; i < job->input_count && job->outcome != COUNTED; i++)
+		room_tally_input(&room, job->inputs[i].entry, job->inputs[i].length);
+	return room_check_result(job->call, room.bytes);
 }
 
 static void conclude(struct job *job)
@@ -319,7 +309,7 @@ static void conclude(struct job *job)
 	}
 }
 
-static void run(struct call *call, enum operation operation, enum outcome outcome)
+static void run(struct call *call, enum combination operation, enum outcome outcome)
 {
 	struct job job = { call, operation, outcome, .draft = zset_draft_for(call) };
 	uint32_t first = outcome == STORED ? 3 : 2;

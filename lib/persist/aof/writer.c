@@ -103,11 +103,16 @@ static void transcode(struct aof *aof, struct span records)
 
 	size_t stamped = increment->pending.len;
 
-	records_to_resp(&increment->pending, records, RECORDS_FOR_DISK);
-	if (increment->pending.len == stamped)
+	if (records_to_resp(&increment->pending, records, RECORDS_FOR_DISK)) {
 		increment->pending.len = start;
-	else
+		aof_sync(aof);
+		aof_fail(aof, "write", -ENOMEM);
+		aof_abandon(aof);
+	} else if (increment->pending.len == stamped) {
+		increment->pending.len = start;
+	} else {
 		increment->stamped_s = now_s;
+	}
 }
 
 /* The lcores mark a position before they append past it, so the marks are read after the log. */
@@ -312,9 +317,7 @@ void aof_start_writer(struct aof *aof)
 {
 	pthread_mutex_lock(&aof->mutex);
 	if (!aof->stopping) {
-		if (pthread_create(&aof->thread, NULL, run, aof))
-			panic("cannot start the AOF's thread");
-		pthread_setname_np(aof->thread, "shrike-aof");
+		aof->thread = thread_start("shrike-aof", run, aof);
 		aof->has_thread = true;
 	}
 	pthread_mutex_unlock(&aof->mutex);

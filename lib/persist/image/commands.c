@@ -1,6 +1,5 @@
 /* DUMP and RESTORE. */
 #include "commands/key/key.h"
-#include "commands/room.h"
 #include "persist/image/state.h"
 
 struct restore_options {
@@ -29,9 +28,10 @@ static void dump(struct call *call)
 		reply_null(call);
 		return;
 	}
-	/* The payload's buffer grows by doubling, and the reply is a copy. */
-	if (!room_check(call, 3 * entry_memory(entry)))
+	if (!rdb_has_room_for(entry)) {
+		room_refuse(call);
 		return;
+	}
 	image_dump(call->node, entry, &payload);
 	reply_bulk(call, buffer_span(&payload));
 	buffer_free(&payload);
@@ -84,7 +84,7 @@ static bool read_payload(struct call *call, struct key *value)
 	struct rdb_decoder decoder = { .limits = &limits,
 				       .pulse = keep_alive,
 				       .context = call,
-				       .may_refuse = !(call->flags & CALL_REPLAY) };
+				       .may_refuse = room_may_refuse(call) };
 	struct span payload = call->argv[3];
 
 	if (!rdb_open_payload(&payload, &decoder.version)) {
@@ -96,7 +96,9 @@ static bool read_payload(struct call *call, struct key *value)
 
 	rdb_decode_value(&decoder, &reader, rdb_read_unsigned(&reader, 1), value);
 	rdb_decoder_free(&decoder);
-	if (!value->entry)
+	if (reader.error == rdb_no_memory && decoder.may_refuse)
+		room_refuse(call);
+	else if (!value->entry)
 		reply_error(call, reader.error == rdb_no_memory ? ERROR_NO_MEMORY
 								: "ERR Bad data format");
 	return value->entry;

@@ -24,6 +24,14 @@ static void fail_with(struct image_load *load, int result, struct buffer error)
 	pthread_mutex_unlock(&images->mutex);
 }
 
+static void fail_for(struct image_load *load, int result, const char *cause)
+{
+	struct buffer error = { 0 };
+
+	buffer_printf(&error, "%s", cause);
+	fail_with(load, result, error);
+}
+
 void load_fail(struct image_load *load, uint64_t offset, const char *format, ...)
 {
 	struct buffer error = { 0 };
@@ -36,12 +44,17 @@ void load_fail(struct image_load *load, uint64_t offset, const char *format, ...
 	fail_with(load, -EINVAL, error);
 }
 
+void load_fail_reading(struct image_load *load, uint64_t offset, const char *cause)
+{
+	if (cause == rdb_no_memory)
+		fail_for(load, -ENOMEM, "there is no memory for the data");
+	else
+		load_fail(load, offset, "%s", cause);
+}
+
 static void cancel(struct image_load *load)
 {
-	struct buffer error = { 0 };
-
-	buffer_printf(&error, "the load was cancelled");
-	fail_with(load, -ECANCELED, error);
+	fail_for(load, -ECANCELED, "the load was cancelled");
 }
 
 static void free_load(void *argument)

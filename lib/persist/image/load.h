@@ -79,6 +79,8 @@ struct loader {
 
 /* From any thread. The first failure stands. */
 void load_fail(struct image_load *load, uint64_t offset, const char *format, ...) PRINTF_LIKE(3);
+/* With a reader's error. */
+void load_fail_reading(struct image_load *load, uint64_t offset, const char *cause);
 /* Takes the parcel. `large_db` is the database of its large record, if it has one. */
 void load_send(struct parcel *parcel, unsigned large_db);
 uint64_t load_upkeep(struct worker *worker);

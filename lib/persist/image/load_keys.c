@@ -18,7 +18,7 @@ void record_free(struct record *record)
 
 static void fail_at(const struct parcel *parcel, const char *at, const char *cause)
 {
-	load_fail(parcel->load, parcel->offset + (at - parcel->bytes.data), "%s", cause);
+	load_fail_reading(parcel->load, parcel->offset + (at - parcel->bytes.data), cause);
 }
 
 /* A time that is not positive would read as none. */
@@ -77,7 +77,8 @@ static ALWAYS_INLINE bool read_record(struct rdb_decoder *decoder, struct rdb_re
 
 void parcel_read_large(struct parcel *parcel)
 {
-	struct rdb_decoder decoder = { &parcel->load->limits, parcel->load->version };
+	struct rdb_decoder decoder = { &parcel->load->limits, parcel->load->version,
+				       .may_refuse = true };
 	struct rdb_reader reader = rdb_reader_of(parcel->large_bytes);
 
 	read_record(&decoder, &reader, &parcel->large, true);
@@ -166,6 +167,7 @@ static size_t read_batch(struct worker *worker, struct parcel *parcel)
 
 	loader->decoder.limits = &load->limits;
 	loader->decoder.version = load->version;
+	loader->decoder.may_refuse = true;
 	while (count < LOAD_BATCH_KEYS && reader->at < enough) {
 		struct record *record = &loader->batch[count];
 
@@ -187,6 +189,8 @@ bool parcel_store_some(struct worker *worker, struct parcel *parcel)
 	struct record *batch = ((struct loader *)worker->state[FEATURE_IMAGE])->batch;
 	struct image_load *load = parcel->load;
 
+	if (UNLIKELY(reserve_is_low()))
+		fail_at(parcel, parcel->reader.at, rdb_no_memory);
 	if (load->result)
 		return false;
 

@@ -199,6 +199,10 @@ static size_t split(struct image_load *load, struct span bytes)
 {
 	struct splitter *splitter = &load->splitter;
 
+	if (buffer_try_reserve(&splitter->bytes, bytes.len)) {
+		load_fail_reading(load, splitter->offset, rdb_no_memory);
+		return bytes.len;
+	}
 	buffer_append(&splitter->bytes, bytes);
 	if (!load->version && splitter->bytes.len >= RDB_MAGIC_BYTES)
 		read_magic(load);

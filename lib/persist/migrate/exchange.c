@@ -51,6 +51,10 @@ static void send_key(struct call *call, struct migration *migration, struct carg
 	call_open_named(call, &key, migration->db, cargo->name, OPEN_NO_TOUCH | OPEN_QUIET);
 	if (!key.entry)
 		return;
+	if (!rdb_has_room_for(key.entry)) {
+		migration_fail(migration, ERROR_NO_MEMORY);
+		return;
+	}
 	image_dump(call->node, key.entry, &payload);
 
 	int64_t ttl_ms = key.entry->expires ? MAX(entry_expiry_ms(key.entry) - call->now_ms, 1) : 0;

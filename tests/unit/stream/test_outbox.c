@@ -1,6 +1,7 @@
 /* Random operations on an outbox, and on a plain buffer that has to agree with it. */
 #include "unit.h"
 
+#include "base/reserve.h"
 #include "stream/outbox.h"
 
 #define NESTING_MAX 3
@@ -146,9 +147,56 @@ static void outbox_agrees_with_a_plain_buffer(UNUSED void **state)
 	blob_release(source);
 }
 
+static size_t held_bytes(const struct outbox *out)
+{
+	size_t bytes = 0;
+
+	for (const struct outbox_chunk *chunk = out->first; chunk; chunk = chunk->next)
+		bytes += chunk->capacity;
+	return bytes;
+}
+
+static void a_long_outbox_with_no_memory_stops_growing(UNUSED void **state)
+{
+	struct outbox out = { 0 }, other = { 0 };
+	char read[4];
+
+	reserve_missing_bytes = RESERVE_BYTES;
+	outbox_append(&out, SPAN("kept"));
+	outbox_append(&other, SPAN("kept"));
+
+	struct outbox_gap outer = outbox_leave_gap(&out);
+
+	for (size_t i = 0; i < MIB; i++) {
+		struct outbox_gap inner = outbox_leave_gap(&out);
+
+		outbox_append(&out, SPAN("eight by"));
+		outbox_fill_gap(&out, inner, SPAN("**"));
+	}
+	outbox_fill_gap(&out, outer, SPAN("**"));
+	assert_true(outbox_is_spoiled(&out) && outbox_len(&out) > 8 * MIB);
+	assert_true(held_bytes(&out) < RESERVE_COVERED_BYTES + MIB);
+	outbox_copy(&out, 4 * MIB, sizeof(read), read);
+	assert_memory_equal(read, "????", sizeof(read));
+	outbox_rewind(&out, 4 * MIB);
+	assert_true(outbox_is_spoiled(&out));
+
+	outbox_move(&other, &out);
+	assert_true(outbox_is_spoiled(&other) && !outbox_is_spoiled(&out));
+	outbox_rewind(&other, 2);
+	outbox_append(&other, SPAN("en"));
+	outbox_copy(&other, 0, sizeof(read), read);
+	assert_false(outbox_is_spoiled(&other));
+	assert_memory_equal(read, "keen", sizeof(read));
+	outbox_free(&other);
+	reserve_missing_bytes = 0;
+}
+
 int main(void)
 {
-	const struct CMUnitTest tests[] = { cmocka_unit_test(outbox_agrees_with_a_plain_buffer) };
+	const struct CMUnitTest tests[] = { cmocka_unit_test(outbox_agrees_with_a_plain_buffer),
+					    cmocka_unit_test(
+						    a_long_outbox_with_no_memory_stops_growing) };
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
