@@ -1,6 +1,8 @@
 /* One client request, from admission to the release of its locks. */
 #include "dispatch/internal.h"
 
+/* Each argument may get one, where it is stored. */
+#define STORED_HEADER_BYTES ((size_t)32)
 #define SILENCED (SESSION_REPLY_OFF | SESSION_REPLY_SKIP | SESSION_REPLY_SKIP_NEXT)
 #define ASKED (SESSION_ASKING | SESSION_ASKING_NEXT)
 
@@ -35,10 +37,10 @@ static NOINLINE enum verdict admit(struct call *call, size_t request_len)
 		return VERDICT_HANDLED;
 	}
 
-	/* Where it is stored, each argument may get a header. */
-	size_t bytes = request_len + (size_t)call->argc * CACHE_LINE_BYTES / 2;
-	enum verdict verdict = call_check_syntax(call) && (request_len <= RESERVE_COVERED_BYTES ||
-							   room_check_arguments(call, bytes))
+	size_t bytes = request_len > RESERVE_COVERED_BYTES
+			       ? request_len + call->argc * STORED_HEADER_BYTES
+			       : 0;
+	enum verdict verdict = call_check_syntax(call) && room_check_arguments(call, bytes)
 				       ? VERDICT_GO
 				       : VERDICT_REFUSED;
 

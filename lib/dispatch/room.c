@@ -9,7 +9,7 @@ bool room_may_refuse(const struct call *call)
 
 void room_refuse(struct call *call)
 {
-	if (call->flags & CALL_REPLAY)
+	if (call->flags & CALL_REPLAY && room_may_refuse(call))
 		call->session->replay->starved(call->session, call->outer);
 	reply_error(call, ERROR_NO_MEMORY);
 }

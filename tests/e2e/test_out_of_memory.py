@@ -3,7 +3,7 @@
 import pytest
 
 from disks import crash, wait_for_disk
-from replication import assert_same_data, catch_up, field, follow
+from replication import Proxy, assert_same_data, catch_up, field, follow, wait_link
 from resp import Error, Push
 from starving import MIB, cap_memory, caps_memory, lift_cap
 from waiting import wait_until
@@ -233,3 +233,22 @@ def test_a_full_copy_with_no_room_is_tried_again(start_node, fill):
     node.await_log("there is no memory for the data")
     lift_cap(node)
     assert_same_data(source.client(), replica)
+
+
+def test_a_write_with_no_room_to_be_put_in_resp_is_sent_later(start_node, start_redis, cleanup):
+    node, redis = start_node(repl_backlog_size="200mb", repl_diskless_sync_delay=0), start_redis()
+    primary, replica, proxy = node.client(), redis.client(), Proxy(redis, node)
+    cleanup.callback(proxy.close)
+    follow(replica, proxy)
+    proxy.refusing = True
+    proxy.cut()
+    wait_link(replica, "down")
+    primary("SET", "k", bytes(70 * MIB))
+    cap_memory(node, 16 * MIB)
+    # The heap keeps the addresses of the request's copies. These strings take them up.
+    primary.pipeline(f"SETRANGE {i} {20 * MIB} x" for i in range(40))
+    proxy.refusing = False
+    node.await_log("no memory for the commands that it is due")
+    lift_cap(node)
+    catch_up(primary, replica)
+    assert replica("STRLEN k") == 70 * MIB

@@ -4,6 +4,7 @@
 
 /* For each thing that a step finds, in an array that grows. */
 #define GATHERED_BYTES 48
+#define COVERED_COUNT (RESERVE_COVERED_BYTES / GATHERED_BYTES)
 #define DEFAULT_COUNT 10
 
 /* As lenient as Redis, which allows leading spaces, a plus sign, leading zeroes and "-0". */
@@ -36,11 +37,11 @@ static void read_count(struct call *call, uint32_t index, struct scan_options *o
 		return;
 	if (count < 1)
 		reply_error(call, ERROR_SYNTAX);
-	else if (LIKELY((size_t)count <= RESERVE_COVERED_BYTES / GATHERED_BYTES))
+	else if (LIKELY((size_t)count <= COVERED_COUNT))
 		options->count = count;
-	else /* There are fewer things than bytes. */
-		options->count =
-			room_count(call, MIN((size_t)count, mem_used() / 4), GATHERED_BYTES);
+	else /* A table takes more than four bytes for each thing. */
+		options->count = room_count(
+			call, MIN((size_t)count, COVERED_COUNT + mem_used() / 4), GATHERED_BYTES);
 }
 
 bool scan_check_pattern(struct call *call, uint32_t index)

@@ -85,6 +85,7 @@ struct xstream_reader member_enter(struct call *call, struct key *key, struct xs
 /* Makes an entry the member's, with this time and count, and gives the effect. */
 void member_take(struct call *call, const struct xstream_reader *member,
 		 struct xstream_pending *pending, int64_t delivered_ms, int64_t deliveries);
+
 /* About the size of a pending entry, or of its effect without the names. */
 #define PENDING_BYTES 128
 

@@ -1,6 +1,8 @@
 /* Parts of strings, as the string and bitmap commands name them: negative ends count back. */
 #pragma once
 
+#include "dispatch/dispatch.h"
+
 /* An absent key reads as an empty string. */
 static inline struct span string_or_empty(const struct entry *entry)
 {
