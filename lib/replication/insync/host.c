@@ -2,9 +2,11 @@
 #include "persist/persist.h"
 #include "replication/insync/state.h"
 
-static bool is_gated(const struct node *node)
+/* The bus's thread is never frozen, so it cannot read the node's own record of the gate. */
+static void set_gate(struct insync *state, bool on)
 {
-	return node->gate_keepers & 1U << GATE_REPLICAS;
+	state->is_gated = on;
+	node_set_gate(state->node, GATE_REPLICAS, on);
 }
 
 static void promote(void *host)
@@ -76,7 +78,7 @@ static bool takes_office(struct insync *state)
 	if (!replication_role_may_change(node) || !member_promoted(state->member, insync_now_ms()))
 		return false;
 	node_confirm(node, GATE_REPLICAS, 0);
-	node_set_gate(node, GATE_REPLICAS, true);
+	set_gate(state, true);
 	return true;
 }
 
@@ -96,7 +98,7 @@ static void do_duties(struct call *call)
 			      duties & (DUTY_RESIGN | DUTY_DISMISS) && !state->is_handing_over,
 			      call->session);
 	if (duties & (DUTY_RESIGN | DUTY_OPEN_GATE))
-		node_set_gate(node, GATE_REPLICAS, false);
+		set_gate(state, false);
 
 	bool promoted = duties & DUTY_PROMOTE && takes_office(state);
 
@@ -168,7 +170,7 @@ static bool publish_service(struct insync *state, const struct member_outlook *o
 		return false;
 	if (outlook->is_leading && outlook->without_lease == SERVICE_REFUSED)
 		state->duties |= DUTY_DROP_HELD;
-	if (is_gated(node) && !outlook->is_guarded)
+	if (state->is_gated && !outlook->is_guarded)
 		state->duties |= DUTY_OPEN_GATE;
 	state->without_lease = outlook->without_lease;
 	state->writes = outlook->writes;
@@ -189,7 +191,7 @@ void insync_leave(struct node *node)
 	const struct member_outlook *outlook = member_outlook(state->member);
 	uint64_t epoch = outlook->is_guarded ? MAX(outlook->data_epoch, state->saved_epoch) : 0;
 
-	if (is_gated(node) && node->safe_positions[GATE_REPLICAS] != outlook->confirmed)
+	if (state->is_gated && node->safe_positions[GATE_REPLICAS] != outlook->confirmed)
 		node_confirm(node, GATE_REPLICAS, outlook->confirmed);
 	if (state->is_handing_over && !outlook->is_handing_over)
 		state->duties |= DUTY_DISMISS;

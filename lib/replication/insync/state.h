@@ -36,7 +36,7 @@ struct insync {
 	struct worker *worker; /* that holds the mutex; NULL for a cluster's visit */
 	unsigned duties;
 	struct chore chore;
-	bool is_chore_posted, keeps_data, is_handing_over, is_marked;
+	bool is_chore_posted, is_gated, keeps_data, is_handing_over, is_marked;
 	uint64_t saved_epoch, saved_group, new_until_ms, news;
 	struct background *saver;
 };
