@@ -177,8 +177,9 @@ ALERT_CASES = {
     "MemoryNearlyFull": {"shrike_memory_used_bytes": (95, 95), "shrike_memory_max_bytes": (0, 100),
                          'shrike_maxmemory_policy{policy="noeviction"}': (1, 1)},
     "RejectingConnections": {"shrike_rejected_connections_total": (5, RISING)},
-    "CannotSave": {'shrike_aof_last_write_status{status="ok"}': (1, "_"),
-                   'shrike_aof_last_write_status{status="err"}': ("_", 1)},
+    **{f"CannotSave {step}": {f'shrike_{step}_status{{status="ok"}}': (1, "_"),
+                              f'shrike_{step}_status{{status="err"}}': ("_", 1)}
+       for step in ["rdb_last_bgsave", "aof_last_write", "aof_last_bgrewrite"]},
     "ReplicaLinkDown": {'shrike_master_link_status{status="up"}': (1, "_"),
                         'shrike_master_link_status{status="down"}': ("_", 1)},
     "ReplicaLagging": {"shrike_replica_lag_bytes": (1000, 10**8)},
@@ -193,19 +194,24 @@ ALERT_CASES = {
 }
 
 
-def alert_test(name, is_troubled):
+def alert_of(case):
+    return case.split()[0]
+
+
+def alert_test(case, is_troubled):
     series = [{"series": series, "values": re.sub(r"^\d+$", r"\g<0>+0x30", str(pair[is_troubled]))}
-              for series, pair in ALERT_CASES[name].items()]
-    firing = [{"labels": f'{{alertname="Shrike{name}"}}', "value": 1}] * is_troubled
+              for series, pair in ALERT_CASES[case].items()]
+    firing = [{"labels": f'{{alertname="Shrike{alert_of(case)}"}}', "value": 1}] * is_troubled
     return {"interval": "1m", "input_series": series, "promql_expr_test": [
         {"expr": 'count by (alertname) (ALERTS{alertstate="firing"})', "eval_time": "25m",
          "exp_samples": firing}]}
 
 
 def test_each_alert_fires_only_in_trouble(tmp_path):
-    assert re.findall(r"alert: Shrike(\w+)", ALERTS.read_text()) == list(ALERT_CASES)
+    assert set(re.findall(r"alert: Shrike(\w+)", ALERTS.read_text())) == {
+        alert_of(case) for case in ALERT_CASES}
     promtool("check", "rules", ALERTS)
-    tests = [alert_test(name, is_troubled) for name in ALERT_CASES for is_troubled in (False, True)]
+    tests = [alert_test(case, is_troubled) for case in ALERT_CASES for is_troubled in (False, True)]
     (path := tmp_path / "tests.json").write_text(
         json.dumps({"rule_files": [str(ALERTS)], "tests": tests}))
     promtool("test", "rules", path)
