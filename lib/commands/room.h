@@ -9,7 +9,7 @@
 /* Enough to build a result from `count` of a collection's `length` members. */
 static inline size_t room_for_members(const struct entry *entry, size_t length, size_t count)
 {
-	if (count == 0)
+	if (length == 0)
 		return 0;
 
 	size_t bytes = 3 * entry_memory(entry);
