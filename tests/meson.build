@@ -3,7 +3,7 @@ cmocka = dependency('cmocka')
 # Each folder adds to this: { 'name': { 'sources': files(...), 'dependencies': [...] } }.
 c_tests = {}
 foreach area : ['base', 'config', 'resp', 'stream', 'tcp', 'dpdk', 'store', 'hash', 'list', 'zset',
-                'hyperloglog', 'xstream', 'rdb', 'log', 'dispatch', 'bench']
+                'hyperloglog', 'xstream', 'rdb', 'log', 'session', 'dispatch', 'bench']
   subdir('unit' / area)
 endforeach
 subdir('sim')

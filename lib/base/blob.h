@@ -6,13 +6,17 @@
 struct blob {
 	_Atomic uint32_t references;
 	size_t len;
-	char data[];
+	char *data;  /* right after this header, unless there is a block */
+	void *block; /* that it took over, and in which the data lies */
 };
 
 /* A blob of `len` undefined bytes, with one reference. */
 struct blob *blob_create(size_t len);
 struct blob *blob_from(struct span bytes);
+/* Takes over a block from the heap, of which `bytes` are a part. */
+struct blob *blob_around(void *block, struct span bytes);
 void blob_release(struct blob *blob);
+size_t blob_memory(const struct blob *blob);
 
 /*
  * Trades the caller's reference for a blob of `len` bytes that nobody else holds, and so may be

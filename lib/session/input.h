@@ -6,13 +6,15 @@
 
 #include <sys/uio.h>
 
+#include "base/blob.h"
 #include "resp/resp.h"
 
 struct input {
 	struct span unread; /* padded for the parser's overread */
 	struct buffer copy;
-	size_t last_len;	       /* of the last bytes added */
-	bool borrowed;		       /* `unread` is in the driver's buffer, not in `copy` */
+	struct blob *shared; /* has taken over the last copy, which `unread` may still borrow */
+	size_t last_len;     /* of the last bytes added */
+	bool borrowed;	     /* `unread` is not in `copy` */
 	struct resp_progress progress; /* through the first unread request */
 };
 
@@ -26,6 +28,14 @@ int input_keep(struct input *input);
 
 /* Where such bytes may be written, before they are given to input_add(). */
 struct iovec input_room(struct input *input);
+
+#define INPUT_SHARED_BYTES_MIN (64 * KIB)
+
+/*
+ * A reference to `bytes` that saves copying them, if they are at least that long and fill the copy.
+ * Otherwise NULL. What is unread stays where it is, until input_keep().
+ */
+struct blob *input_share(struct input *input, struct span bytes);
 
 static inline void input_consume(struct input *input, size_t count)
 {

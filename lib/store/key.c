@@ -46,7 +46,7 @@ size_t entry_memory(const struct entry *entry)
 	size_t bytes = cell_rounded(entry_size(entry));
 
 	if (entry->form == FORM_BLOB)
-		bytes += mem_size(entry_blob(entry));
+		bytes += blob_memory(entry_blob(entry));
 	else if (entry->form == FORM_OBJECT)
 		bytes += entry_object(entry)->ops->memory(entry_object(entry));
 	return bytes;
@@ -202,7 +202,7 @@ char *key_set_inline(struct key *key, enum type type, size_t len, int64_t expiry
 	return replace_value(key, type, FORM_INLINE, len, expiry_ms);
 }
 
-static void set_blob(struct key *key, struct blob *blob, int64_t expiry_ms)
+void key_set_blob(struct key *key, struct blob *blob, int64_t expiry_ms)
 {
 	store_u64(replace_value(key, TYPE_STRING, FORM_BLOB, sizeof(blob), expiry_ms),
 		  (uintptr_t)blob);
@@ -223,7 +223,7 @@ char *key_new_string(struct key *key, size_t len, int64_t expiry_ms)
 
 	struct blob *blob = blob_create(len);
 
-	set_blob(key, blob, expiry_ms);
+	key_set_blob(key, blob, expiry_ms);
 	return blob->data;
 }
 
@@ -253,7 +253,7 @@ char *key_edit_string(struct key *key, size_t len)
 	char *bytes;
 
 	if (key->entry->form == FORM_INLINE && len > STRING_INLINE_BYTES_MAX)
-		set_blob(key, blob_from(entry_bytes(key->entry)), EXPIRY_KEEP);
+		key_set_blob(key, blob_from(entry_bytes(key->entry)), EXPIRY_KEEP);
 	if (key->entry->form == FORM_BLOB) {
 		struct blob *blob = blob_own(entry_blob(key->entry), len);
 
@@ -313,8 +313,8 @@ static void assign(struct key *to, const struct entry *from, bool duplicate)
 	if (from->form == FORM_INLINE) {
 		span_copy(key_set_inline(to, from->type, bytes.len, expiry_ms), bytes);
 	} else if (from->form == FORM_BLOB) {
-		set_blob(to, duplicate ? blob_retain(entry_blob(from)) : entry_blob(from),
-			 expiry_ms);
+		key_set_blob(to, duplicate ? blob_retain(entry_blob(from)) : entry_blob(from),
+			     expiry_ms);
 	} else {
 		struct object *source = entry_object(from);
 		struct object *object = duplicate ? source->ops->copy(source) : source;

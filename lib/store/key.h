@@ -53,6 +53,8 @@ static ALWAYS_INLINE void key_find(struct key *key, struct keyspace *keyspace, u
 char *key_set_inline(struct key *key, enum type type, size_t len, int64_t expiry_ms);
 void key_set_object(struct key *key, enum type type, struct object *object, int64_t expiry_ms);
 void key_set_string(struct key *key, struct span value, int64_t expiry_ms);
+/* Takes over a reference to a long string. */
+void key_set_blob(struct key *key, struct blob *blob, int64_t expiry_ms);
 /* Returns a string's `len` undefined bytes, for the caller to fill. */
 char *key_new_string(struct key *key, size_t len, int64_t expiry_ms);
 /* Both take the expiry time along. key_move() leaves `from` absent. The keys differ. */

@@ -126,6 +126,20 @@ def test_long_and_short_requests_share_a_pipeline(client):
     assert client("MGET", *range(len(values))) == values
 
 
+@pytest.mark.parametrize("change, reply, edit", [
+    ("SETRANGE big 0 abc", 300000, lambda value: b"abc" + value[3:]),
+    ("APPEND big abc", 300003, lambda value: value + b"abc"),
+    ("SET big abc", "OK", lambda value: b"abc"),
+    ("DEL big", 1, lambda value: None)])
+def test_long_value_changes_in_the_packet_that_ends_it(client, change, reply, edit):
+    value = random.Random(3).randbytes(300000)
+    for together in (True, False):
+        client.send_raw(encode(["SET", "big", value, "EX", 100]) + encode(change) * together)
+        assert client.reply() == "OK"
+        client.send_raw(encode(change) * (not together) + encode("ECHO after") + encode("GET big"))
+        assert [client.reply() for _ in range(3)] == [reply, b"after", edit(value)]
+
+
 @pytest.mark.parametrize("change", ["SETRANGE big 8000000 changed", "APPEND big more",
                                     "SETBIT big 64000000 1", "SET big small", "DEL big"])
 def test_reply_in_flight_keeps_the_value_that_was_read(node, client, change):

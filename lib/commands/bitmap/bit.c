@@ -166,7 +166,7 @@ static bool prefetch_bit(const void *entry, const struct span *argv, uint32_t ar
 		return false;
 	prefetch_line(entry_blob(entry));
 	if (argc > 2 && integer_parse_unsigned(argv[2], &offset))
-		prefetch_line((const void *)((uintptr_t)entry_blob(entry)->data + offset / 8));
+		prefetch_line((const void *)((uintptr_t)(entry_blob(entry) + 1) + offset / 8));
 	return false;
 }
 

@@ -43,6 +43,7 @@ static inline bool string_check_room(struct call *call, const struct entry *entr
 
 	const struct blob *blob = entry && entry->form == FORM_BLOB ? entry_blob(entry) : NULL;
 
-	return (blob && blob->references == 1 && sizeof(*blob) + len <= mem_size(blob)) ||
+	return (blob && blob->references == 1 &&
+		(len == blob->len || sizeof(*blob) + len <= mem_size(blob))) ||
 	       room_check(call, sizeof(*blob) + len);
 }

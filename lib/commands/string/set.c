@@ -17,12 +17,26 @@ void string_effect(struct call *call, struct span name, struct span value, int64
 			    integer_text(text, expiry_ms));
 }
 
+/* Keeps the memory that it arrived in, unless that may be on another NUMA node than the key. */
+static NOINLINE void set_long(struct call *call, struct key *key, struct span value,
+			      int64_t expiry_ms)
+{
+	bool is_near = call->node->slots[hash_slot(key->hash)].numa_node == call->worker->numa_node;
+	struct blob *blob =
+		call->session && is_near ? input_share(&call->session->input, value) : NULL;
+
+	key_set_blob(key, blob ? blob : blob_from(value), expiry_ms);
+}
+
 static ALWAYS_INLINE void replace(struct call *call, struct key *key, struct span value,
 				  int64_t expiry_ms)
 {
 	enum type old_type = key_type(key);
 
-	key_set_string(key, value, expiry_ms);
+	if (LIKELY(value.len < INPUT_SHARED_BYTES_MIN))
+		key_set_string(key, value, expiry_ms);
+	else
+		set_long(call, key, value, expiry_ms);
 	call_notify_replaced(call, key, old_type);
 }
 
