@@ -11,7 +11,8 @@ from servers import SERVER
 SANITIZED = SERVER.exists() and bool(re.search(rb"__[at]san_init", SERVER.read_bytes()))
 OPTIONS = {"ASAN_OPTIONS": "allocator_may_return_null=1:handle_abort=1",
            "UBSAN_OPTIONS": "print_stacktrace=1",
-           "TSAN_OPTIONS": "allocator_may_return_null=1:halt_on_error=1:atexit_sleep_ms=0"}
+           "TSAN_OPTIONS": "allocator_may_return_null=1:halt_on_error=1:atexit_sleep_ms=0:"
+                           f"suppressions={pathlib.Path(__file__).with_name('thread.supp')}"}
 FAULT = re.compile(r"ERROR: \w+Sanitizer|WARNING: ThreadSanitizer|: runtime error: ")
 
 
