@@ -41,7 +41,7 @@ def emptied_for_a_copy_that_fails(primary, replica):
         crash(primary)("DEBUG POPULATE 10000 new")
         proxy.budget, proxy.refusing = 2000, False
         wait_until(lambda: str(client("GET k")).startswith("LOADING"), "the old data to go")
-        proxy.refusing, proxy.budget = True, None
+        proxy.refusing = True
         proxy.cut()
         wait_until(lambda: client("DBSIZE") == 0, "the copy to fail")
         client("CONFIG SET maxmemory 0")  # The old data may not have been freed yet.
