@@ -208,8 +208,8 @@ def alert_test(case, is_troubled):
 
 
 def test_each_alert_fires_only_in_trouble(tmp_path):
-    assert set(re.findall(r"alert: Shrike(\w+)", ALERTS.read_text())) == {
-        alert_of(case) for case in ALERT_CASES}
+    tested = list(dict.fromkeys(map(alert_of, ALERT_CASES)))
+    assert re.findall(r"alert: Shrike(\w+)", ALERTS.read_text()) == tested
     promtool("check", "rules", ALERTS)
     tests = [alert_test(case, is_troubled) for case in ALERT_CASES for is_troubled in (False, True)]
     (path := tmp_path / "tests.json").write_text(
