@@ -89,8 +89,9 @@ def redis_check(kind, path):
 def start_on_small_disk(start_node, variant, **settings):
     """A node whose folder is a private 1 MiB tmpfs, and that folder as seen from outside."""
     script = 'mkdir -p disk && mount -t tmpfs -o size=1m none disk && cd disk && exec "$@"'
-    node = start_node(variant, prefix=["unshare", "--map-root-user", "--mount", "sh", "-c", script,
-                                       "sh"], **settings)
+    # In a user namespace it could not open a DPDK port.
+    unshare = ["unshare", "--mount", *["--map-root-user"] * (variant.driver != "dpdk")]
+    node = start_node(variant, prefix=[*unshare, "sh", "-c", script, "sh"], **settings)
     return node, pathlib.Path(f"/proc/{node.process.pid}/cwd")
 
 

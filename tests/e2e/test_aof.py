@@ -220,6 +220,7 @@ def test_200_kills_lose_no_acknowledged_write(start_node, variant):
 
 
 @pytest.mark.parametrize("policy", ["everysec", "always"])
+@pytest.mark.variants("sockets-4", "dpdk-4")
 def test_a_full_disk_gives_misconf_until_there_is_room(start_node, variant, policy):
     node, folder = start_on_small_disk(start_node, variant, appendfsync=policy, **ON)
     writer, client = node.client(), node.client()

@@ -143,6 +143,7 @@ def test_a_script_that_is_cut_short_leaves_no_trace(start_node, variant):
     assert node.client()("GET k") == b"before"
 
 
+@pytest.mark.variants("sockets-4", "dpdk-4")
 def test_a_full_disk_stops_writes_and_shutdown_and_keeps_the_old_file(start_node, variant):
     node, folder = start_on_small_disk(start_node, variant, **HOURLY)
     client = node.client()
