@@ -32,8 +32,8 @@ struct iovec input_room(struct input *input);
 #define INPUT_SHARED_BYTES_MIN (64 * KIB)
 
 /*
- * A reference to `bytes` that saves copying them, if they are at least that long and fill the copy.
- * Otherwise NULL. What is unread stays where it is, until input_keep().
+ * A reference to `bytes` if they fill the copy, or else NULL. It pays for bytes of at least that
+ * length. What is unread stays where it is, until input_keep().
  */
 struct blob *input_share(struct input *input, struct span bytes);
 
